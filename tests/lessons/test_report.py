@@ -4,6 +4,8 @@ import json
 from datetime import timedelta
 from pathlib import Path
 
+import pytest
+
 from tests.lessons.talk import learnt, talk
 from tests.lessons.test_commands import DRAFTS, cli
 from trinitas import times
@@ -26,14 +28,15 @@ def test_with_no_logs_it_claims_nothing(shop):
     assert "logged nothing" in cli("report")
 
 
-def test_only_words_after_a_telling_in_that_session_are_a_repeat(shop):
+@pytest.mark.parametrize("prompt_event", ["UserPromptSubmit", "beforeSubmitPrompt"])
+def test_only_words_after_a_telling_in_that_session_are_a_repeat(shop, prompt_event):
     id = learnt(shop, DRAFTS, "open drafts")
     seconds_by_session = {"after": 60, "before": -60, "same-prompt": 1, "untold": 60}
     for session, seconds in seconds_by_session.items():
         talk(shop, session, f"drafts please, {session}", at=NOON + timedelta(seconds=seconds))
     for session in ("after", "after", "before"):
         tell(shop, session, id)
-    tell(shop, "same-prompt", id, event="UserPromptSubmit")
+    tell(shop, "same-prompt", id, event=prompt_event)
     tell(shop, "untold", id, why="similar")
     tell(shop, "elsewhere", id, ns="blog")
     assert "last 5 messages" in cli("report")

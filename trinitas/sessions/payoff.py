@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 
 import msgspec
 
+from trinitas import hosts
+from trinitas.hosts.hook_protocol import PROMPT_ACTIONS
 from trinitas.memory.scope import DEFAULT
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.results import bylines
@@ -13,7 +15,12 @@ from trinitas.sessions import injection_log
 from trinitas.sessions.injection_log import Injection
 from trinitas.store import namespaces
 
-_PROMPT_EVENTS = ("UserPromptSubmit", "userPromptTransformed", "BeforeAgent")
+_PROMPT_EVENTS = {
+    event
+    for host in hosts.every()
+    for event, action in host.hook_protocol.actions.items()
+    if action in PROMPT_ACTIONS
+}
 _SAME_PROMPT = timedelta(seconds=3)
 """A host may date a prompt just after its hook has run. That prompt is no repeat of what the hook told."""
 
