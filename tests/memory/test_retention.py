@@ -241,3 +241,37 @@ def test_a_briefing_clears_out_the_caches_of_checkouts_that_have_long_been_idle(
     os.utime(idle, (LONG_AGO.timestamp(),) * 2)
     Session(project, "s").send("SessionStart", source="startup")
     assert (idle.exists(), used.exists()) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("type", "change", "back"),
+    [
+        ("commit", {"archived": True}, {"archived": False}),
+        ("turn", {"archived": True}, {"archived": False}),
+        ("turn", {"content": "Lower the tax rate for maps"}, {"content": ASKED}),
+    ],
+)
+def test_a_digest_that_has_outlived_its_turns_loses_only_what_is_taken_back(memory, type, change, back):
+    recording.record(memory.store, work())
+    source = memory.pin(memory.page(types=[type])[-1].id)
+    memory.cleanup()
+    (whole,) = its_digests(memory)
+    memory.update(source.id, **change)
+    assert its_digests(memory) == ["\n".join(one for one in whole.splitlines() if source.content not in one)]
+    memory.update(source.id, **back)
+    assert its_digests(memory) == [whole]
+
+
+def test_such_a_digest_gets_back_only_the_lines_of_what_is_restored(expired):
+    commit, edit = (expired.archive(expired.page(types=[type])[0].id) for type in ("commit", "edit"))
+    assert expired.page(types=["session"])[0].refs == []
+    expired.unarchive(edit.id)
+    (digest,) = expired.page(types=["session"])
+    assert (commit.content in digest.content, digest.refs) == (False, edit.refs)
+
+
+@pytest.mark.parametrize("change", [{"archived": True}, {"content": "It made a commit, Tax books less."}])
+def test_such_a_digest_is_not_brought_back_over_the_users_own_change(expired, change):
+    digest = expired.update(expired.page(types=["session"])[0].id, **change)
+    expired.archive(expired.page(types=["commit"])[0].id)
+    assert (its_digests(expired), expired.get(digest.id).content) == ([], digest.content)

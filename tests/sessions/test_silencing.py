@@ -209,3 +209,11 @@ def test_a_lesson_does_not_quote_a_silenced_message(shop):
     assert quoted() == []
     shop.update(message.id, archived=False)
     assert quoted() == ["Find out why"] * 2
+
+
+def test_a_conversation_that_has_no_digest_gets_none_from_an_edit(memory):
+    asked = memory.store_turn("chat", "user", "Lower the tax rate for books to seven percent")
+    reply = memory.store_turn("chat", "assistant", "Books are now taxed at the reduced rate.")
+    memory.update(asked.id, content="Lower the tax rate for books to five percent")
+    memory.archive(reply.id)
+    assert memory.stats().types.keys() == {"turn"}

@@ -13,7 +13,7 @@ from datetime import timedelta
 import msgspec
 from msgspec.structs import replace
 
-from trinitas import hosts, times
+from trinitas import times
 from trinitas.errors import Forbidden
 from trinitas.memory import removal, unused
 from trinitas.memory.digesting import digests
@@ -85,9 +85,9 @@ def _complete_digest(store: ScopedStore, ns: str, session_id: str) -> None:
         last = next(iter(memories.newest(tx, replace(session, turns=True), 1)), None)
         if last is None or memories.keys(tx, replace(session, types=(SESSION,), since=last.created_at)):
             return
-    if last.origin and hosts.get(last.origin).history_reader:
+    if digests.is_from_a_host(last):
         with contextlib.suppress(Forbidden):
-            digests.refresh(store.scoped(token_name=last.token_name, client=last.client), ns, session_id)
+            digests.refresh_for(store, last)
 
 
 def _spare_hooks_a_search(store: ScopedStore) -> None:

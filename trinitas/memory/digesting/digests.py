@@ -12,12 +12,12 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from trinitas import authors
+from trinitas import authors, hosts
 from trinitas.errors import Forbidden, StoreError
 from trinitas.events import checks
 from trinitas.events.outcomes import FAILED
 from trinitas.events.readers import prompts
-from trinitas.memory.digesting import fixes, prose, session_log
+from trinitas.memory.digesting import fixes, prose, sealed, session_log
 from trinitas.memory.digesting.session_log import Exchange
 from trinitas.memory.lessons import evidence
 from trinitas.memory.scoped_store import ScopedStore
@@ -50,6 +50,18 @@ def refresh(store: ScopedStore, ns: str, session_id: str) -> None:
     evidence.confirm_noted(store, list(filter(session_log.may_quote, events)))
 
 
+def refresh_for(store: ScopedStore, record: Record) -> None:
+    """As `refresh`, for a memory's session. What is written belongs to that memory's owner."""
+    as_owner = store.scoped(token_name=record.token_name, client=record.client)
+    if record.session_id:
+        refresh(as_owner, record.ns, record.session_id)
+
+
+def is_from_a_host(event: Record) -> bool:
+    """Return whether an event came from a coding agent's transcript, so that its session is due a digest."""
+    return bool(event.origin and hosts.get(event.origin).history_reader)
+
+
 def rewrite(store: ScopedStore, outcome: Forgotten) -> None:
     """Make new digests of what is left of the sessions whose digests quoted something forgotten."""
     for ns, session_id in outcome.lost_digests:
@@ -68,9 +80,11 @@ def follow_edit(store: ScopedStore, old: Record, new: Record) -> None:
         return
     with contextlib.suppress(Forbidden, StoreError):
         with store.read() as tx:
-            digest = Filter.in_any_state([old.ns], session_id=old.session_id, types=(SESSION,))
-            owner = next(iter(memories.newest(tx, digest, 1)), old)
-        refresh(store.scoped(token_name=owner.token_name, client=owner.client), old.ns, old.session_id)
+            wanted = Filter.in_any_state([old.ns], session_id=old.session_id, types=(SESSION,))
+            digest = next(iter(memories.newest(tx, wanted, 1)), None)
+        if digest or is_from_a_host(old):  # a conversation that was stored turn by turn gets no digest
+            sealed.follow_edit(store, old)
+            refresh_for(store, digest or old)
 
 
 def follow_replacement(store: ScopedStore, old: Record | None, successor: Record) -> None:

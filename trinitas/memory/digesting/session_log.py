@@ -120,7 +120,8 @@ def put_derived(
     if known and known.key:
         (old,) = memories.by_keys(tx, [known.key])
         is_same = (old.content, old.refs) == (record.content, record.refs) and may_quote(old)
-        if is_same or (old.ns, old.type) != (record.ns, record.type) or not _may_rewrite(tx, old):
+        has_moved = (old.ns, old.type) != (record.ns, record.type)
+        if is_same or has_moved or expiry.is_sealed(old) or not may_rewrite(tx, old):
             return
         key = _rewrite(store, tx, old, record).key
     else:
@@ -138,9 +139,8 @@ def is_reworded(tx: Transaction, made: Record) -> bool:
     return parts.digest(made.content) not in (made.details.get(WRITTEN), *first)
 
 
-def _may_rewrite(tx: Transaction, made: Record) -> bool:
-    if expiry.is_sealed(made):
-        return False
+def may_rewrite(tx: Transaction, made: Record) -> bool:
+    """Return whether a digest or a fix can take a new text without undoing somebody's change to it."""
     if made.version == 1:
         return True
     if made.archived and not links.targets_of(tx, [made.key], links.SILENCED_WITH):
