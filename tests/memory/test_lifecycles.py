@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from trinitas import Memory, NotFound
+from trinitas.memory import writing
 from trinitas.search import indexing
+from trinitas.store import memories
 
 WORDS = ["apple", "birch", "cedar", "delta"]
 NAMESPACES = ["one", "two", "global"]
@@ -175,3 +177,14 @@ class Lifecycles(RuleBasedStateMachine):
 
 TestLifecycles = pytest.mark.slow(Lifecycles.TestCase)
 TestLifecycles.settings = settings(max_examples=25, stateful_step_count=25)
+
+
+def test_a_decision_is_known_again_however_its_parts_were_laid_out(memory):
+    parts = ("Orders database", "Checkout needs transactions.", "Use PostgreSQL:\n- one primary")
+    id = memory.adr(*parts).id
+    with memory.store.write() as tx:  # as 0.2 stored it
+        old = memories.by_id(tx, id)
+        writing.edit(tx, old, memory.settings, content=f"Decision: {parts[2]}\nContext: {parts[1]}")
+    again = memory.adr(*parts, tags=["orders"])
+    assert (again.id, again.duplicate, memory.get(id).tags) == (id, True, ["orders"])
+    assert not memory.adr(*parts, consequences="More to run.").duplicate

@@ -1,7 +1,9 @@
 """Handoffs and decision records. Their fields are kept in `details`, and as Markdown in `content`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import get_args
+
+from msgspec.structs import replace
 
 from trinitas.errors import InvalidInput
 from trinitas.memory import capturing, lookup, staleness, validation, writing
@@ -90,8 +92,21 @@ def decision_record(
     draft = store.draft(
         ns, type="decision", title=title, content=_as_markdown(details), details=details, tags=tags
     )
+    if any("\n" in line for part in details.values() for line in _as_list(part)):
+        draft = _in_its_stored_layout(store, draft, details.keys())
     saved, _ = capturing.store_once(store, staleness.with_anchor(store, draft), supersedes)
     return saved
+
+
+def _in_its_stored_layout(store: ScopedStore, draft: writing.Draft, parts: Collection[str]) -> writing.Draft:
+    """Give a repeated decision the text that it is stored with. Version 0.2 laid long parts out otherwise."""
+    new = draft.record
+    with store.read() as tx:
+        decisions = memories.newest(tx, Filter(namespaces=[new.ns], types=("decision",)))
+    for old in decisions:
+        if old.title == new.title and all(old.details.get(name) == new.details.get(name) for name in parts):
+            return writing.analysed(replace(new, content=old.content), draft.redacted)
+    return draft
 
 
 def _replaces(new: Record, old: Record) -> bool:
