@@ -12,7 +12,7 @@ import pytest
 from tests.stores import traces
 from trinitas import Memory, Reviews
 from trinitas.exchange.exporter import Exporter
-from trinitas.memory import engine, old_secrets
+from trinitas.memory import editing, engine, old_secrets
 from trinitas.store import memories, meta
 from trinitas.store.filters import Filter
 
@@ -82,6 +82,14 @@ def test_with_redaction_off_it_is_all_there_until_it_is_forgotten(home):
         memory.forget("note", confirm=True)
     (home / "memory.db.format2.bak").unlink()
     assert not traces(home, "Tr0ub4dor-x9")
+
+
+def test_with_redaction_off_the_text_that_is_shown_can_be_edited():
+    with Memory() as memory:
+        memory.store.mask_old_secrets()
+    with Memory(redact_secrets=False) as memory:
+        shown, fields = {"content": memory.get("note").content}, {"content": f"{NOTE} of all"}
+        assert editing.update(memory.store, "note", fields, shown).content == f"{NOTE} of all"
 
 
 def test_an_unfinished_review_is_masked_and_can_go_on(monkeypatch):

@@ -78,7 +78,7 @@ def store_once(
     """Store a draft. If a current memory has the same text, add the draft's tags and so on to that one."""
     with store.write(within=None if supersedes else draft.record.ns) as tx:
         if supersedes and expected:
-            editing.check_unchanged(tx, lookup.find(tx, supersedes), expected)
+            editing.check_unchanged(store, tx, lookup.find(tx, supersedes), expected)
         outdated = lookup.latest(tx, supersedes, "supersedes") if supersedes else None
         if outdated and draft.record.ns == store.scope.own_ns != outdated.ns:
             raise InvalidInput(

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from trinitas import redaction, times
 from trinitas.errors import Conflict, Forbidden, InvalidInput
-from trinitas.memory import lookup, mirror_checks, staleness, validation, writing
+from trinitas.memory import lookup, mirror_checks, old_secrets, staleness, validation, writing
 from trinitas.memory.digesting import digests
 from trinitas.memory.lessons import listing
 from trinitas.memory.scoped_store import ScopedStore
@@ -53,7 +53,7 @@ def update_in(
     old = lookup.find(tx, id)
     writing.check_may_change(old, store.scope)
     if expected:
-        check_unchanged(tx, old, expected)
+        check_unchanged(store, tx, old, expected)
     if given_ns == old.ns:  # a person who sends the team's `global` back does not mean their own
         del fields["ns"]
     if fields.get("superseded_by") == lookup.ELSEWHERE:  # sent back as it was read
@@ -104,7 +104,7 @@ class Refusals:
         return self.to_erase(record)
 
 
-def check_unchanged(tx: Transaction, record: Record, expected: dict[str, Any]) -> None:
+def check_unchanged(store: ScopedStore, tx: Transaction, record: Record, expected: dict[str, Any]) -> None:
     """Raise `Conflict` unless a memory has these values, as its reader was shown them.
 
     Values are compared instead of versions, since digests and mirrors are rewritten under the same version.
@@ -114,7 +114,7 @@ def check_unchanged(tx: Transaction, record: Record, expected: dict[str, Any]) -
     if copy := Copy.in_details(record):  # its reader was shown the file's text, which no edit can lose
         from_the_file = {"title", "content"} - set(copy.of(record).edited)
         expected = {name: value for name, value in expected.items() if name not in from_the_file}
-    shown = replace(record)
+    shown = replace(old_secrets.current(tx, record, store.settings))
     lookup.hide_successors(tx, [shown])
     if any(getattr(shown, name) != value for name, value in expected.items()):
         raise Conflict("This memory was changed by someone else in the meantime. Look at it again.")

@@ -43,6 +43,11 @@ def shown(tx: Transaction, version: Record, settings: Settings) -> Record:
     return replace(version, **{name: getattr(original, name) for name in writing.FREE_TEXT})
 
 
+def current(tx: Transaction, record: Record, settings: Settings) -> Record:
+    """As `shown`, for a memory's current version, which is masked where it lies."""
+    return record if settings.redact_secrets else shown(tx, record, settings)
+
+
 def _mask_next(database: Database, lock_timeout: float) -> bool:
     """Take one step, and return whether there was one to take."""
     with database.read() as tx:

@@ -15,9 +15,7 @@ from trinitas.times import When
 def get(store: ScopedStore, id: str) -> Record:
     """A memory in any state."""
     with store.read() as tx:
-        record = lookup.find(tx, id)
-        if not store.settings.redact_secrets:
-            record = old_secrets.shown(tx, record, store.settings)
+        record = old_secrets.current(tx, lookup.find(tx, id), store.settings)
         lookup.hide_successors(tx, [record])
         return mirror_checks.Checker(store, tx).check(record)[0]
 

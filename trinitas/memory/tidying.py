@@ -127,7 +127,7 @@ def replace(
     with store.write() as tx:
         old, new = lookup.find(tx, id), lookup.latest(tx, by, "by")
         writing.check_may_change(old, store.scope)
-        editing.check_unchanged(tx, old, expected or {})
+        editing.check_unchanged(store, tx, old, expected or {})
         if old.id == new.id:
             raise InvalidInput("by leads back to this memory. Name one that replaces it.")
         writing.supersede(tx, old, new, store.settings)
