@@ -10,7 +10,7 @@ import pytest
 from tests.clients import run
 from tests.endpoints import FAULTS, completion, reply
 from tests.network import eventually
-from trinitas import ModelError
+from trinitas import Memory, ModelError, Reviews
 from trinitas.orchestrator import Orchestrator, OverBudget, Provider, calls, limits
 
 KEY = "plain-words-as-a-key"
@@ -111,6 +111,14 @@ def test_a_live_review_blocks_and_loses_no_perspective(endpoint):
     assert len(site.requests) == 5
     assert "in this shape" in site.requests[-1].body["messages"][-1]["content"]
     assert run(*arguments, stdin=b"keep it", env=live(site)).returncode == 0
+
+    with Memory(use="brief") as memory:
+        (review,) = Reviews(memory).find(partial["review_id"])
+        memory.update(review.memory_id, content="The table was a scratch copy.")
+    again = ("review", "--resume", review.id, "--live")
+    edited = run(*again, env=live(site))
+    assert (edited.returncode, edited.stdout) == (0, "The table was a scratch copy.\n")
+    assert "findings" not in json.loads(run(*again, "--json", env=live(site)).stdout)
 
 
 def test_reason_and_distill_live(endpoint):

@@ -92,7 +92,12 @@ def review(
             client, {one["perspective"]: one["messages"] for one in calls}, submit
         )
         done = msgspec.convert(stores.use("command_review", named)["review"], Review)
-    if as_json:
+    edited = done.edits.get("content")  # its findings and its verdict may have been taken back
+    if edited and as_json:
+        say_json({"review_id": done.id} | done.edits)
+    elif edited:
+        say(edited)
+    elif as_json:
         outcome = {"review_id": done.id, "verdict": done.verdict, "pending": done.pending, "errors": errors}
         outcome["warning"] = done.warning
         say_json(shapes.without_empty(outcome) | {"findings": msgspec.to_builtins(done.findings)})
@@ -102,7 +107,7 @@ def review(
         causes = " ".join(dict.fromkeys(errors.values()))
         flag = f"--agent {agent}" if agent else "--live"
         raise ModelError(f"{causes} `trinitas review --resume {done.id} {flag}` asks again.")
-    if done.verdict == "block":
+    if done.verdict == "block" and (not edited or "Verdict: block" in edited):
         raise InvalidInput("The verdict is block.")
 
 
