@@ -2,7 +2,9 @@ import contextlib
 import itertools
 import json
 import time
+from functools import partial
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -21,6 +23,7 @@ from trinitas.results import bylines
 from trinitas.sync import settling
 from trinitas.sync.team import status
 from trinitas.sync.team.sync import Team
+from trinitas.viewer.views import edits, syncing
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
 
@@ -175,6 +178,26 @@ def test_a_settling_can_be_undone(clones, choice, is_read_between):
         assert settling.sides(memory.get(id)) == settling.sides(before)
         now = memory.scoped(sees_rows=True).get(id)
         assert (now.content, now.author) == (row.content, row.author)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        partial(edits.update, fields={"content": "Use both."}),
+        edits.confirm,
+        partial(edits.confirm, kind="conflicting"),
+    ],
+)
+def test_an_undone_edit_leaves_a_conflict_open(clones, change):
+    ann, bob = clones
+    id = ann.capture("Use Redis.", "decision").id
+    exchange(ann, bob)
+    ann.update(id, content="Use Memcached."), bob.update(id, content="Use Valkey.")
+    exchange(ann, bob)
+    written = files(ann)
+    undo = msgspec.to_builtins(change(ann, id)["undo"])
+    {"undo": edits.undo, "reopen": syncing.reopen}[undo["name"]](ann, **undo["values"])
+    assert (publish(ann).conflicts, files(ann)) == (1, written)
 
 
 @pytest.mark.slow

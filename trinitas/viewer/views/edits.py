@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from trinitas.errors import InvalidInput
-from trinitas.memory import Memory, editing, handoffs_and_decisions, tidying, undoing
+from trinitas.memory import Memory, conflicts, editing, handoffs_and_decisions, tidying, undoing
 from trinitas.memory.digesting import digests
 from trinitas.reasoning.canvas import label
 from trinitas.records import Record
@@ -20,7 +20,9 @@ from trinitas.redaction.masks import MASK_START
 from trinitas.results.budget import Json
 from trinitas.results.shapes import without_empty
 from trinitas.store.database import Transaction
+from trinitas.viewer.views import syncing
 from trinitas.viewer.views.common import in_project
+from trinitas.viewer.views.sharing import is_at_this_machine
 
 Fields = dict[str, Any]
 
@@ -33,11 +35,21 @@ def undoable(view: Callable[..., Json]) -> Callable[..., Json]:
         subject = memory.get(id)
         with undoing.recorded(in_project(memory, subject.ns).store, subject) as receipt:
             answer = view(memory, id, *more, **arguments)
-        call = {"name": undo.__name__, "values": {"receipt": receipt}}
-        has_changed = receipt.edits or receipt.verdicts
-        return {"about": label(memory.get(id)), "undo": call if has_changed else None} | answer
+        changed = memory.get(id)
+        return {"about": label(changed), "undo": _undoing(memory, subject, changed, receipt)} | answer
 
     return recording
+
+
+def _undoing(memory: Memory, before: Record, after: Record, receipt: undoing.Receipt) -> Json | None:
+    """Return the call that takes a change back, or None if it changed nothing."""
+    if not (receipt.edits or receipt.verdicts):
+        return None
+    # If a sync's conflict was settled, putting the fields back would not keep its other side.
+    has_settled = len(conflicts.rivals(after)) < len(conflicts.rivals(before)) and before.ns == after.ns
+    if has_settled and is_at_this_machine(memory) and len(receipt.edits) == 1 and not receipt.verdicts:
+        return syncing.reopening(before, after)
+    return {"name": undo.__name__, "values": {"receipt": receipt}}
 
 
 def undo(memory: Memory, receipt: Fields) -> Json:

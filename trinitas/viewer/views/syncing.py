@@ -51,8 +51,13 @@ def settle(
     """Settle a field's conflict: for a `rival`, with a new `text`, or for the value that is in use."""
     store, before = _to_settle(memory, id).store, memory.get(id)
     settled = settling.settle(store, id, rival, field=field, text=text, expected=expected)
-    values = {"id": id, "version": before.version, "expected": settling.fingerprint(settled)}
-    return {"about": label(settled), "undo": {"name": reopen.__name__, "values": values}}
+    return {"about": label(settled), "undo": reopening(before, settled)}
+
+
+def reopening(before: Record, settled: Record) -> Json:
+    """Return the call that opens a conflict again."""
+    values = {"id": before.id, "version": before.version, "expected": settling.fingerprint(settled)}
+    return {"name": reopen.__name__, "values": values}
 
 
 def reopen(memory: Memory, id: str, version: Count, expected: str) -> Json:
