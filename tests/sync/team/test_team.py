@@ -180,6 +180,24 @@ def test_a_settling_can_be_undone(clones, choice, is_read_between):
         assert (now.content, now.author) == (row.content, row.author)
 
 
+@pytest.fixture
+def disputed(clones):
+    """The id of a decision that both teammates have reworded."""
+    ann, bob = clones
+    id = ann.capture("Use Redis.", "decision").id
+    exchange(ann, bob)
+    ann.update(id, content="Use Memcached."), bob.update(id, content="Use Valkey.")
+    exchange(ann, bob)
+    return id
+
+
+def test_confirming_a_memory_settles_its_conflict_for_the_team(clones, disputed):
+    kept = clones[0].confirm(disputed).content
+    exchange(*clones)
+    for now in (memory.get(disputed) for memory in clones):
+        assert (now.content, settling.sides(now)) == (kept, {})
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -188,14 +206,10 @@ def test_a_settling_can_be_undone(clones, choice, is_read_between):
         partial(edits.confirm, kind="conflicting"),
     ],
 )
-def test_an_undone_edit_leaves_a_conflict_open(clones, change):
-    ann, bob = clones
-    id = ann.capture("Use Redis.", "decision").id
-    exchange(ann, bob)
-    ann.update(id, content="Use Memcached."), bob.update(id, content="Use Valkey.")
-    exchange(ann, bob)
+def test_an_undone_edit_leaves_a_conflict_open(clones, disputed, change):
+    ann, _ = clones
     written = files(ann)
-    undo = msgspec.to_builtins(change(ann, id)["undo"])
+    undo = msgspec.to_builtins(change(ann, disputed)["undo"])
     {"undo": edits.undo, "reopen": syncing.reopen}[undo["name"]](ann, **undo["values"])
     assert (publish(ann).conflicts, files(ann)) == (1, written)
 

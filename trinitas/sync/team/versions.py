@@ -104,7 +104,9 @@ class Door:
             before, after = self.fields_of(edit.before), self.fields_of(edit.after)
             settled = conflicts.unsettled(edit.before, ROAD) - conflicts.unsettled(edit.after, ROAD)
             missing = set(edit.seen) - {change.name for change in filed}
-            for field in _differences(before, after) or settled:
+            changed = set(_differences(before, after))
+            # A new text drops the rivals of every field, but its author has chosen only the text.
+            for field in sorted(changed if fields.TEXT in changed else changed | settled):
                 setting = [change for change in filed if field in change.sets]
                 sets[field] = after.get(field)
                 edited_at[field] = edit.after.updated_at
