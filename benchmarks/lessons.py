@@ -47,10 +47,14 @@ def read_a_batch(memory: Memory, model: AnswerFolder) -> bool:
 
 
 def learn_in_sessions(memory: Memory, history: Path, model: AnswerFolder) -> dict[str, list[Told]]:
-    """Replay some transcripts, and return the lessons that each session was told."""
-    told, tokens = collections.defaultdict(list), dict.fromkeys((path.stem for path in history.iterdir()), 0)
+    """Replay both hosts' sessions, and return the lessons that each was told, even if there were none."""
+    told: dict[str, list[Told]] = {}
+    tokens: collections.Counter[str] = collections.Counter()
+    codex = Path(os.environ["CODEX_HOME"])
+    (codex / "config.toml").write_text('[mcp_servers.trinitas]\ncommand = "trinitas-mcp"\n')
     Path(".mcp.json").write_text(json.dumps({"mcpServers": {"trinitas": {"command": "trinitas-mcp"}}}))
-    for step in replay.steps(history, memory):
+    for step in replay.steps(history, memory, codex / "sessions"):
+        told.setdefault(step.session_id, [])
         if step.event["hook_event_name"] == "Stop":
             if hook_requests.asks_to_learn(step.told):
                 read_a_batch(memory, model)
@@ -59,7 +63,7 @@ def learn_in_sessions(memory: Memory, history: Path, model: AnswerFolder) -> dic
             ids = [id for id, why in entry.reasons if why.startswith(injection_log.LESSON)]
             told[step.session_id] += [Told(step.time, memory.get(id).content) for id in ids]
             tokens[step.session_id] += entry.lesson_tokens
-    report("tokens of lessons told in the mean session", statistics.mean(tokens.values()), at_most=900)
+    report("tokens of lessons told in the mean session", tokens.total() / len(told), at_most=900)
     return told
 
 
@@ -87,9 +91,8 @@ def report_search(project: Project, when: str) -> list[tuple[dict, str]]:
         return [(one, coding.reply_to(server, one["question"])) for one in questions if one.get("stale")]
 
 
-def report_repeats(told: dict[str, list[Told]], judge: AnswerFolder) -> None:
+def report_repeats(labels: list[dict], told: dict[str, list[Told]], judge: AnswerFolder) -> None:
     """Report the share of repeats whose session had been told the lesson before the user said it again."""
-    labels = [one for one in CODING.labels("lessons") if any(said["repeat"] for said in one["said"])]
     wordings = sorted({one.wording for some in told.values() for one in some})
     conveying = lesson_judge.conveying([one["lesson"] for one in labels], wordings, judge)
     anywhere = [one for some in told.values() for one in some]
@@ -114,6 +117,7 @@ def main(folder: Path, project: Project, is_replay: bool) -> None:
     with Memory() as memory:
         if is_replay:
             told = learn_in_sessions(memory, history, model)
+            sessions = len(told)  # a subagent has a file, but is no session
         else:
             take_in(project, history)
             searches["before"] = report_search(project, "before")
@@ -127,8 +131,8 @@ def main(folder: Path, project: Project, is_replay: bool) -> None:
         report(f"lessons that are {quality}", statistics.mean(one[quality] for one in verdicts))
     good = [all(one[quality] for quality in lesson_judge.QUALITIES) for one in verdicts]
     report("lessons that are all three", statistics.mean(good), at_least=0.85, of=f"of {len(good)}")
-    if is_replay and project is CODING:
-        report_repeats(told, judge)
+    if is_replay and (labels := project.repeated_lessons()):
+        report_repeats(labels, told, judge)
     # The labels are exact strings, which cannot credit an answer that a model has put in its own words.
     for when, some in searches.items():
         if some:

@@ -12,6 +12,8 @@ from benchmarks import datasets
 from benchmarks.last_release import Version, program, side_by_side
 from trinitas import Memory
 
+_GIT_SYNC_REPEATS = Path(__file__).absolute().with_name("git_sync_repeats.json")
+
 
 class Project(NamedTuple):
     name: str
@@ -22,6 +24,13 @@ class Project(NamedTuple):
 
     def labels(self, name: str) -> list:
         return json.loads(datasets.path_of(f"{self.data}/{name}.json").read_bytes())
+
+    def repeated_lessons(self) -> list[dict]:
+        """Return the labelled lessons that were said again in a later session, if the project has any."""
+        if self is GIT_SYNC:
+            return json.loads(_GIT_SYNC_REPEATS.read_bytes())["lessons"]
+        lessons = self.labels("lessons") if self is CODING else []
+        return [one for one in lessons if any(said["repeat"] for said in one["said"])]
 
     def unpack(self, folder: Path) -> Path:
         """Put the transcripts where their hosts keep them, and return Claude Code's folder.
