@@ -47,6 +47,16 @@ def test_a_list_loads_only_what_fits_its_answer(quiet):
         assert peak_bytes(use_tool, quiet, tool, arguments) < 15 * 200_000, tool
 
 
+@pytest.mark.slow
+def test_a_briefing_loads_no_closed_task(quiet):
+    still_open = quiet.create_task("Move the queue")
+    closed = [{"id": f"t{n}", "type": "task", "status": "Done", "content": "." * 50_000} for n in range(20)]
+    Importer(quiet.store).run(ndjson_items("\n".join(json.dumps({"trinitas": 1} | one) for one in closed)))
+    assert len(quiet.tasks(status="done")) == len(closed)
+    assert [one.id for one in quiet.recall()] == [still_open.id]
+    assert peak_bytes(quiet.recall) < 5 * 50_000
+
+
 def peak_bytes(function, *arguments, **keywords):
     function(*arguments, **keywords)
     tracemalloc.start()

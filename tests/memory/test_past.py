@@ -45,6 +45,14 @@ def test_edits_and_replacements_are_undone(memory):
     assert held(memory, "RabbitMQ Kafka", created) == held(memory, "RabbitMQ Kafka", edited) == []
 
 
+def test_a_briefing_has_the_tasks_that_were_open_then(memory):
+    task = memory.create_task("Move the queue")
+    created = a_moment()
+    memory.set_task_status(task.id, "done")
+    assert [one.id for one in memory.recall(as_of=created)] == [task.id]
+    assert not memory.recall()
+
+
 @pytest.mark.slow
 def test_imported_memories_go_by_their_dates(server, tmp_path):
     lines = [
