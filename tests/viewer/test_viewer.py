@@ -12,6 +12,7 @@ from tests.viewer.shop import ORDERS, WEBHOOKS, record_session
 from trinitas import Memory, Reviews, StoreError, times
 from trinitas.access import Access
 from trinitas.errors import Conflict
+from trinitas.store import totals
 from trinitas.viewer import views
 from trinitas.viewer.views import sessions
 
@@ -136,3 +137,14 @@ def test_a_read_only_viewer_searches_by_meaning(model, view, memory):
     memory.search("warm up")
     answer = signed_in(view()).get("/api/found", params={"q": "which breed is the puppy?"}).json()
     assert (answer["mode"], len(answer["items"])) == ("hybrid", 1)
+
+
+@pytest.mark.parametrize("few", [0, 100])
+def test_the_filters_count_only_the_tags_in_sight(memory, monkeypatch, few):
+    monkeypatch.setattr(totals, "_FEW_MEMORIES", few)
+    for ns, tags in (("one", ["a", "b"]), ("one", ["b"]), ("two", ["b"]), ("secret", ["b", "c"])):
+        memory.capture(f"A note on {tags}.", ns=ns, tags=tags)
+    limited, facets = memory.scoped(allowed=("one", "two"), is_unlimited=False), views.READS["facets"]
+    assert facets(memory)["tags"] == {"b": 4, "a": 1, "c": 1}
+    assert list(facets(limited)["tags"].items()) == [("b", 3), ("a", 1)]
+    assert facets(memory, "one")["tags"] == facets(limited, "one")["tags"] == {"b": 2, "a": 1}

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -246,16 +246,16 @@ def statuses(tx: Transaction, wanted: Filter) -> list[tuple[Position, str | None
 
 def types(tx: Transaction) -> list[str]:
     """Every type in the store, whoever may see it."""
-    return _distinct(tx, "type")
+    return distinct(tx, "type")
 
 
 def namespaces(tx: Transaction) -> list[str]:
     """The namespaces in sight that have any memory, in order."""
-    return list(filter(tx.sees, _distinct(tx, "ns")))
+    return list(filter(tx.sees, distinct(tx, "ns")))
 
 
-def _distinct(tx: Transaction, column: str) -> list[str]:
-    """The values of a column. It hops through an index, so the size of the store does not matter."""
+def distinct(tx: Transaction, column: Literal["type", "ns"]) -> list[str]:
+    """A column's values, whoever may see them. It hops through an index, so size does not matter."""
     query = f"""
         WITH RECURSIVE found (name) AS (
             SELECT min({column}) FROM memories

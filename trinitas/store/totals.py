@@ -4,11 +4,12 @@ from typing import Literal
 
 from trinitas import times
 from trinitas.records import ACTIVITY_TYPES, SESSION, Stats
-from trinitas.store import expiry
-from trinitas.store.database import NO_LIMIT, Transaction
+from trinitas.store import expiry, memories
+from trinitas.store.database import NO_LIMIT, Namespaces, Transaction
 from trinitas.store.filters import Filter
 
 MOST_LISTED = 20
+_FEW_MEMORIES = 20_000
 _BYTES_OF_SHORT_FIELDS = 150
 
 Field = Literal["type", "tag", "ns", "agent"]
@@ -27,6 +28,18 @@ def by(tx: Transaction, field: Field, wanted: Filter, limit: int = NO_LIMIT) -> 
         GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ?
     """
     return dict(tx.rows(query, (*values, limit)))
+
+
+def by_tag(tx: Transaction, namespaces: Namespaces, limit: int) -> dict[str, int]:
+    """As `by`, for the tags of whole namespaces. If few memories lie outside them, only indexes are read."""
+    wanted = Filter.in_any_state(namespaces).within(tx.visible)
+    inside = wanted.namespaces
+    outside = [] if inside is None else [ns for ns in memories.distinct(tx, "ns") if ns not in inside]
+    others = "SELECT key FROM memories WHERE ns IN ?"
+    if tx.value(f"{others} LIMIT 1 OFFSET ?", (outside, _FEW_MEMORIES)):
+        return by(tx, "tag", wanted, limit)
+    query = f"SELECT tag, count(*) FROM tags WHERE key NOT IN ({others}) GROUP BY 1"
+    return dict(tx.rows(f"{query} ORDER BY 2 DESC, 1 LIMIT ?", (outside, limit)))
 
 
 def stats(tx: Transaction, wanted: Filter) -> Stats:

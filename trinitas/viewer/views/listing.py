@@ -54,7 +54,7 @@ def facets(memory: Memory, ns: str | None = None) -> Json:
         by_type = replace(wanted, types=tuple(memories.types(tx)))  # so that an index alone can count them
         return {
             "types": totals.by(tx, "type", by_type, MAX_FACETS),
-            "tags": totals.by(tx, "tag", wanted, MAX_FACETS),
+            "tags": totals.by_tag(tx, wanted.namespaces, MAX_FACETS),
         }
 
 
