@@ -27,7 +27,11 @@ def test_flags_beat_variables_which_beat_the_file(home, monkeypatch, encoding):
         ('{"ns": ', "Cannot read .*config.json.*line 1"),
         ("[]", "one JSON object"),
         ('{"colour": 1}', "colour in .* is not a setting"),
-        ('{"max_tokens_search": "many"}', "max_tokens_search in .* is wrong"),
+        ('{"max_tokens_search": "many"}', "max_tokens_search in .* must be a whole number of at least 200"),
+        ('{"turn_retention_days": "90d"}', 'must be a number of at least 0, or "off"'),
+        ('{"audit_days": 0}', "must be a number over 0 and at most 36500, or"),
+        ('{"capture": "some"}', "must be one of all, talk"),
+        ('{"hooks": "never"}', "must be true or false"),
     ],
 )
 def test_a_bad_config_names_its_fault(home, text, message):

@@ -249,5 +249,30 @@ def _convert(value: object, expected: Any, source: str) -> Any:
         return None
     try:
         return msgspec.convert(value, expected, strict=False)
-    except msgspec.ValidationError as error:
-        raise InvalidInput(f"{source} is wrong: {error}.") from None
+    except msgspec.ValidationError:
+        raise InvalidInput(f"{source} is wrong: it must be {_allowed(expected)}.") from None
+
+
+def _allowed(expected: Any) -> str:
+    """Say in plain words which values a setting's type takes."""
+    from msgspec import inspect  # only an error needs it
+
+    def words(kind: inspect.Type) -> str:
+        match kind:
+            case inspect.UnionType():
+                return ", or ".join(map(words, kind.types))
+            case inspect.IntType() | inspect.FloatType():
+                bounds = {"over": kind.gt, "of at least": kind.ge, "and at most": kind.le}
+                noun = "a whole number" if isinstance(kind, inspect.IntType) else "a number"
+                return " ".join([noun, *(f"{word} {n:g}" for word, n in bounds.items() if n is not None)])
+            case inspect.LiteralType():
+                return f"one of {', '.join(map(str, kind.values))}"
+            case inspect.BoolType():
+                return "true or false"
+            case inspect.NoneType():
+                return '"off"'
+            case inspect.StrType(pattern=str(pattern)):
+                return f"text that matches {pattern}"
+        return "text"
+
+    return words(inspect.type_info(expected))

@@ -7,15 +7,21 @@ import msgspec
 
 from trinitas.cli.common import counted, json_option, name_some, report, say, say_json
 from trinitas.cli.own_store import db_option
+from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.memory.forgetting import erasing
 from trinitas.memory.retention import Due
 
 
+class _Days(click.FloatRange):
+    name = "number of days"
+
+
 @click.command()
 @click.option(
     "--days",
-    type=click.FloatRange(0, min_open=True),
+    type=_Days(0, min_open=True),
+    metavar="N",
     help="How many days of turns to keep. Default: TRINITAS_TURN_RETENTION_DAYS.",
 )
 @click.option("--ns", metavar="NAME", help="Only this namespace. Default: all.")
@@ -29,12 +35,16 @@ def cleanup(days: float | None, ns: str | None, yes: bool, db: str | None, as_js
     you have pinned, edited or linked.
     """
     with Memory(db, use="brief", embeddings="off", turn_retention_days=days) as memory:
+        if ns and ns not in ("*", memory.ns) and ns not in memory.namespaces():
+            raise InvalidInput(f"There is no namespace {ns!r}. `trinitas ns list` shows them.")
         if not (yes or _is_agreed(erasing.preview_cleanup(memory.store, ns), memory, as_json)):
             return
         before = memory.stats().file_bytes or 0
         outcome = memory.cleanup(ns)
         freed = max(before - (memory.stats().file_bytes or 0), 0)
     sentence = f"Removed {outcome.removed:,}. The database is {freed / 10**6:,.1f} MB smaller."
+    if not outcome.removed:
+        sentence = _why_nothing(memory)
     report(as_json, {"removed": outcome.removed, "freed_bytes": freed}, sentence)
     if outcome.obstacle:
         say(outcome.obstacle, err=True)
@@ -46,12 +56,7 @@ def _is_agreed(due: Due, memory: Memory, as_json: bool) -> bool:
         say_json(msgspec.to_builtins(due))
         return False
     if not due.types:
-        has_limit = memory.settings.turn_retention_days
-        say(
-            "Nothing has expired."
-            if has_limit
-            else "Turns are kept for ever. To see what could go, add --days 90."
-        )
+        say(_why_nothing(memory))
         return False
     of_sessions = f"{counted(due.sessions, 'session')} in " if due.sessions else ""
     say(f"This would go, from {of_sessions}{name_some(list(due.namespaces))}:")
@@ -65,3 +70,9 @@ def _is_agreed(due: Due, memory: Memory, as_json: bool) -> bool:
         say("Nothing was removed. To remove it, add --yes.")
         return False
     return click.confirm("Remove it?", err=True)
+
+
+def _why_nothing(memory: Memory) -> str:
+    if memory.settings.turn_retention_days:
+        return "Nothing has expired."
+    return "Turns are kept for ever. To see what could go, add --days 90."
