@@ -16,6 +16,16 @@ _variables: ContextVar[Mapping[str, str]] = ContextVar("variables", default=os.e
 _folder: ContextVar[str | None] = ContextVar("folder", default=None)
 
 
+def install_command(packages: str) -> str:
+    """Return the command that adds packages to the environment that Trinitas runs in."""
+    from importlib.util import find_spec  # only an error needs it
+
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    if find_spec("pip"):  # uv's environments have none
+        return f"{python} -m pip install {packages}"
+    return f"uv pip install --python {python} {packages}"
+
+
 @contextlib.contextmanager
 def use(new_variables: Mapping[str, str], new_folder: str) -> Iterator[None]:
     """Work for a caller with these variables and this folder, in this thread alone.

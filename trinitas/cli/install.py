@@ -250,7 +250,8 @@ def _check_and_save_token(remote: Remote, project: Project, may_log_in: bool) ->
         from trinitas.cli.login import log_in_if_offered
 
         if not (may_log_in and log_in_if_offered(remote)):
-            raise InvalidInput(f"{error} Run this again with --token.") from None
+            advice = "Run this again with --token." if may_log_in else "Check it, or ask for a new one."
+            raise InvalidInput(f"{error} {advice}") from None
     except Refused as error:
         raise InvalidInput(f"{error} Nothing was changed. Ask for a token for this project.") from None
     except StoreError as error:

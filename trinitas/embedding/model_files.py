@@ -3,11 +3,11 @@
 import hashlib
 import importlib.util
 import os
-import sys
 from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
 
+from trinitas import environment
 from trinitas.embedding.models import OnDownload
 from trinitas.errors import ModelError, NoRuntime
 from trinitas.settings import DEFAULT_MODEL, MULTILINGUAL_MODEL
@@ -91,9 +91,7 @@ def _require_onnx() -> None:
     """Raise `ModelError`, with the command to run, unless the package that builds the network is there."""
     if importlib.util.find_spec("onnx"):
         return
-    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
-    has_pip = importlib.util.find_spec("pip")  # uv's environments have none
-    command = f"{python} -m pip install onnx" if has_pip else f"uv pip install --python {python} onnx"
+    command = environment.install_command("onnx")
     raise ModelError(f"the multilingual model needs the `multilingual` extra; add it with `{command}`")
 
 

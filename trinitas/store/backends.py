@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from trinitas import environment
 from trinitas.errors import StoreError
 from trinitas.settings import Settings
 from trinitas.store.database import Backend, FileBackend
@@ -15,9 +16,11 @@ def backend_of(settings: Settings) -> Backend:
     try:
         from trinitas.store.postgres.backend import PostgresServer
     except ImportError as error:
+        # Not `trinitas[postgres]`, for which an installer might fetch a stranger's package of that name.
+        command = environment.install_command('certifi "psycopg[binary]" psycopg-pool')
         raise StoreError(
             f"{settings.db_name} needs PostgreSQL's client library, which cannot be loaded ({error}). "
-            "Install the extra: pip install 'trinitas[postgres]'."
+            f"Add it with `{command}`."
         ) from None
     return PostgresServer(settings.db, settings.db_connections)
 
