@@ -37,6 +37,8 @@ class Restored(NamedTuple):
     """How many of the backup's memories and unfinished runs had been forgotten since."""
     kept: Path | None
     """The folder that keeps the old store."""
+    damaged: list[Path]
+    """The files beside the backup's database that failed their check, and were left out."""
 
 
 def back_up(settings: Settings, parent: Path | None = None) -> tuple[Path, Manifest]:
@@ -108,16 +110,24 @@ def restore(settings: Settings, folder: Path, *, revive: bool = False) -> Restor
         tombstone_files.replace(tombstone_files.beside(live), known)
     if folder.absolute().parent not in backups.folders(settings):
         backups.remember_folder(settings, folder.absolute())
-    for suffix, log in audit.files(settings).items():
-        name = f"{AUDIT_LOG}{suffix}"
-        if name in manifest.sha256:
-            if is_new and log.exists():  # nothing else has kept it
-                _copy(log, log.with_name(f"{log.name}.before-restore"))
-            _copy(folder / name, log)
-    registry.add_from(folder / registry.FILE)
+    damaged = _restore_other_files(settings, folder, manifest, is_new)
     with contextlib.closing(backend_for(live).open(settings.lock_timeout)) as database:
         personas.mirror(database, settings)
-    return Restored(manifest.made_at, count, kept_out, kept[0] if kept else None)
+    return Restored(manifest.made_at, count, kept_out, kept[0] if kept else None, damaged)
+
+
+def _restore_other_files(settings: Settings, folder: Path, manifest: Manifest, is_new: bool) -> list[Path]:
+    """Restore the audit log and the list of projects. Return the files that are too damaged for that."""
+    files = {folder / Path(name).name for name in manifest.sha256} - {backups.database_in(folder)}
+    intact = {file for file in files if backups.is_intact(file, manifest)}
+    for suffix, log in audit.files(settings).items():
+        if (saved := folder / f"{AUDIT_LOG}{suffix}") in intact:
+            if is_new and log.exists():  # nothing else has kept it
+                _copy(log, log.with_name(f"{log.name}.before-restore"))
+            _copy(saved, log)
+    if folder / registry.FILE in intact:
+        registry.add_from(folder / registry.FILE)
+    return sorted(files - intact)
 
 
 def _tell_next_sync(live: Path, staged: Path, revive: bool) -> None:
@@ -203,19 +213,30 @@ def _new_folder(parent: Path, label: str) -> Iterator[tuple[Path, Path]]:
 
 
 def _checked_manifest(folder: Path) -> Manifest:
-    """A backup's manifest, once every file has been checked against it."""
-    manifest = backups.read_manifest(folder)
+    """A backup's manifest, once its database has been checked against it."""
+    manifest, database = backups.read_manifest(folder), backups.database_in(folder)
     if manifest is None:
-        inner = sorted(path.parent for path in folder.glob(f"[!.]*/{MANIFEST}"))
-        hint = f" Did you mean {inner[-1]}?" if inner else " Name a folder that `trinitas backup` made."
-        raise InvalidInput(f"{folder} is not a backup: it has no readable {MANIFEST}.{hint}")
-    for name in {backups.database_in(folder).name, *manifest.sha256}:
-        file = folder / Path(name).name
-        if not backups.is_intact(file, manifest):
-            raise InvalidInput(
-                f"{file} is missing, or damaged since the backup was made. Nothing was restored."
-            )
+        raise InvalidInput(_why_no_backup(folder))
+    if not backups.is_intact(database, manifest):
+        raise InvalidInput(
+            f"{database} is missing, or damaged since the backup was made. Nothing was restored."
+        )
     return manifest
+
+
+def _why_no_backup(folder: Path) -> str:
+    """Say why a path has no readable manifest, and what to try."""
+    if not folder.exists():
+        return f"{folder} does not exist."
+    if (folder / backups.PACKED).exists():
+        return (
+            f"{folder / MANIFEST} is missing or damaged, so nothing was restored. To rescue the memories, "
+            f"unpack {backups.PACKED} with `zstd -d`, run `trinitas backup --db {DATABASE}`, "
+            "and restore the backup that it makes."
+        )
+    near = [*folder.parent.glob(MANIFEST), *sorted(folder.glob(f"[!.]*/{MANIFEST}"))]
+    hint = f"Did you mean {near[-1].parent}?" if near else "Name a folder that `trinitas backup` made."
+    return f"{folder} is not a backup. {hint}"
 
 
 def _keep_damaged(settings: Settings, take: Callable[[Path, Path], object]) -> Path:

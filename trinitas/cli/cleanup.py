@@ -46,7 +46,7 @@ def cleanup(days: float | None, ns: str | None, yes: bool, db: str | None, as_js
     if not outcome.removed:
         sentence = _why_nothing(memory)
     report(as_json, {"removed": outcome.removed, "freed_bytes": freed}, sentence)
-    if outcome.obstacle:
+    if outcome.removed and outcome.obstacle:
         say(outcome.obstacle, err=True)
 
 

@@ -80,7 +80,8 @@ def name_some(names: list[str], limit: int = 5) -> str:
 
 def counted(number: int, noun: str) -> str:
     """Return a number with its noun, such as "1 call" or "1,200 calls"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    plural = "memories" if noun == "memory" else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def argument_or_stdin(text: str) -> str:

@@ -15,6 +15,7 @@ from trinitas.cli import consent, own_store
 from trinitas.cli.common import (
     ProgressBars,
     clean_up_on_termination,
+    counted,
     json_option,
     name_some,
     report,
@@ -32,6 +33,7 @@ from trinitas.files.private_files import atomic_write
 from trinitas.learning.outbox import Outbox
 from trinitas.sessions import old_opt_outs
 from trinitas.settings import Settings
+from trinitas.store import backups
 
 _FORMAT_BY_SUFFIX = {".ndjson": "ndjson", ".jsonl": "ndjson", ".md": "markdown"}
 
@@ -74,7 +76,7 @@ def export(
         else:
             with _open_output(path) as out:
                 count = write(out)
-    report(as_json, {"path": str(path), "count": count}, f"Wrote {count:,} memories to {path}.")
+    report(as_json, {"path": str(path), "count": count}, f"Wrote {counted(count, 'memory')} to {path}.")
 
 
 def _exporter(stores: Stores, ns: str | None, types: str) -> Exporter:
@@ -159,6 +161,8 @@ def _source(path: str) -> contextlib.AbstractContextManager[Path | BinaryIO]:
     named = Path(path).expanduser()
     if path == "-":
         return sys.stdin.buffer
+    if backups.read_manifest(named):
+        raise InvalidInput(f"{named} is a backup. `trinitas restore` puts it in place.")
     is_pipe = named.exists() and not named.is_file() and not named.is_dir()
     return named.open("rb") if is_pipe else contextlib.nullcontext(named)
 
@@ -205,7 +209,7 @@ def _print_left_out(outcome: Report, files: InputFiles) -> None:
 
 
 @click.command()
-@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
 @own_store.db_option
 @json_option
 def backup(folder: Path | None, db: str | None, as_json: bool) -> None:
@@ -217,7 +221,7 @@ def backup(folder: Path | None, db: str | None, as_json: bool) -> None:
     if as_json:
         say_json({"path": str(made), "memories": manifest.memories})
     else:
-        say(f"Backed up and verified {manifest.memories:,} memories.", err=True)
+        say(f"Backed up and verified {counted(manifest.memories, 'memory')}.", err=True)
         say(str(made))
 
 
@@ -229,11 +233,14 @@ def backup(folder: Path | None, db: str | None, as_json: bool) -> None:
 def restore(folder: Path, revive: bool, db: str | None, as_json: bool) -> None:
     """Check a backup and put it in place. What it replaces is kept as a backup too."""
     clean_up_on_termination()
-    made_at, count, kept_out, kept = archive.restore(Settings.load(db=db), folder.expanduser(), revive=revive)
+    restored = archive.restore(Settings.load(db=db), folder.expanduser(), revive=revive)
+    made_at, count, kept_out, kept, damaged = restored
+    for file in damaged:
+        say(f"{file} is missing or damaged, and was left out. The memories are whole.", err=True)
     if as_json:
         say_json({"memories": count, "forgotten": kept_out, "kept": str(kept) if kept else None})
         return
-    say(f"Restored {count:,} memories from {made_at}.")
+    say(f"Restored {counted(count, 'memory')} from {made_at}.")
     if kept_out:
         say(f"{kept_out:,} more had been forgotten since, and stay out. --revive brings them back.")
     say(f"What was there is kept in {kept}." if kept else "There was no database to replace.")
@@ -258,6 +265,6 @@ def copy(target: str, source: str | None, as_json: bool) -> None:
     original, new = Settings.load(db=source), Settings.load(db=target)
     with ProgressBars("rows", delay_seconds=1) as bars:
         count = copy_store(original, new, bars.update)
-    sentence = f"Copied and checked {count:,} memories from {original.db_name} to {new.db_name}."
+    sentence = f"Copied and checked {counted(count, 'memory')} from {original.db_name} to {new.db_name}."
     report(as_json, {"memories": count, "from": original.db_name, "to": new.db_name}, sentence)
     say("Warning: what a running server writes to the original from now on is not in the copy.", err=True)
