@@ -1,6 +1,6 @@
 -- Everything that Trinitas stores. `PRAGMA user_version` holds the format's number.
 -- This is format 3. A change here needs a step in trinitas/store/migrations.py.
--- A store that is synced with other machines also has the tables in trinitas/store/ledger.py.
+-- A store that is synced with other machines also has the tables in trinitas/store/sync_tables.py.
 -- Times are milliseconds since 1970 in UTC. Columns marked JSON hold JSON text.
 
 

@@ -24,7 +24,7 @@ from trinitas.events.event import Batch, Event
 from trinitas.files.compressed import zstd
 from trinitas.minds.descriptions import describe_some
 from trinitas.sessions import recording
-from trinitas.store import audit_lines, ledger, migrations
+from trinitas.store import audit_lines, migrations, sync_tables
 
 REMOTE = "https://example.invalid/shop.git"
 DRAFTS = "Open pull requests as drafts."
@@ -132,13 +132,13 @@ def back_up_without_paths(home):
 
 
 def sync_with_another_machine(sample):
-    """Keep the store with its ledger, the folder that it wrote, and what a second machine got from that."""
+    """Keep the store with its sync tables, the folder that it wrote, and what a second machine got."""
     sample.mkdir()
     assert run("sync", "setup", "../folder", "--name", "laptop").returncode == 0
     with Memory() as memory:
         memory.forget(memory.search("beagle")[0].id, confirm=True)
         assert run("sync").returncode == 0
-        setup = json.loads(ledger.setup_file(memory.store.settings.db_path).read_bytes())
+        setup = json.loads(sync_tables.setup_file(memory.store.settings.db_path).read_bytes())
     (sample / "memory.db.sync").write_text(json.dumps(setup | {"folder": "/a/folder/that/is/gone"}))
     shutil.copytree("../folder", sample / "folder")
     (sample / "memory.db.gz").write_bytes(gzip.compress(Path("../memory.db").read_bytes()))

@@ -19,7 +19,7 @@ from trinitas.git import registry
 from trinitas.memory import personas
 from trinitas.memory.forgetting.backup_purging import Forgettings, Found, ids_in
 from trinitas.settings import Settings
-from trinitas.store import backups, ledger, memories, meta, sources, tombstone_files
+from trinitas.store import backups, memories, meta, sources, sync_tables, tombstone_files
 from trinitas.store.backends import backend_for
 from trinitas.store.backups import DATABASE, MANIFEST, Manifest, usual_folder
 from trinitas.store.database import NO_LIMIT, DamagedStore
@@ -132,7 +132,7 @@ def _restore_other_files(settings: Settings, folder: Path, manifest: Manifest, i
 
 def _tell_next_sync(live: Path, staged: Path, revive: bool) -> None:
     """Keep the user's other machines from erasing again what a restore revives."""
-    if revive and ledger.setup_file(live).exists():
+    if revive and sync_tables.setup_file(live).exists():
         with backend_for(staged).edit_copy() as copy:
             last_key = max(memories.keys_before(copy, NO_LIMIT, 1), default=0)
             meta.put(copy, meta.SYNC_REVIVED_THROUGH, last_key)

@@ -12,7 +12,7 @@ from trinitas.errors import InvalidInput
 from trinitas.memory import Memory
 from trinitas.privacy.markers import MARKER
 from trinitas.settings import Settings
-from trinitas.store import ledger, namespaces
+from trinitas.store import namespaces, sync_tables
 from trinitas.sync.machines import exclusions, setup, sync
 
 MOST_PROBLEMS_SHOWN = 5
@@ -123,7 +123,7 @@ def _namespace(memory: Memory, ns: str | None) -> str:
     """Return the namespace that the user means. A misspelt one would leave their project in the folder."""
     with memory.store.read() as tx:
         found = namespaces.in_use_by(tx, ns) if ns and ns != memory.ns else memory.ns
-        found = found or (ns if ledger.exists(tx) and ns in ledger.left_out(tx) else None)
+        found = found or (ns if sync_tables.exists(tx) and ns in sync_tables.left_out(tx) else None)
     if found is None:
         raise InvalidInput(f"There is no namespace {ns!r}. `trinitas ns list` shows them.")
     return found
@@ -134,7 +134,7 @@ def _set_excluded(db: str | None, ns: str | None, is_excluded: bool, as_json: bo
     with _open(db) as memory:
         ns = _namespace(memory, ns)
         with sync.alone(memory.store), memory.store.write() as tx:
-            ledger.create(tx)
+            sync_tables.create(tx)
             if not is_excluded and ns in exclusions.opted_out(tx):
                 raise InvalidInput(f"{ns} is opted out, so it stays out. Remove its file {MARKER} first.")
             (exclusions.exclude if is_excluded else exclusions.include)(tx, ns)

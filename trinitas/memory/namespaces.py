@@ -18,7 +18,7 @@ from trinitas.memory.namespace_patterns import PERSONAL_PREFIX
 from trinitas.memory.scope import GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SESSION, Record
-from trinitas.store import ledger, memories, meta, minds, namespaces, sources, totals
+from trinitas.store import memories, meta, minds, namespaces, sources, sync_tables, totals
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
@@ -70,7 +70,7 @@ def move_own(store: ScopedStore, source: str, target: str) -> None:
     """Move those of a synced namespace's memories that were written on this machine."""
     with store.read() as tx:
         keys = memories.keys(tx, Filter.in_any_state([source]))
-        keys = sorted(set(keys) - ledger.written_elsewhere(tx, keys))
+        keys = sorted(set(keys) - sync_tables.written_elsewhere(tx, keys))
     batches = (keys[start : start + MERGE_BATCH] for start in range(0, len(keys), MERGE_BATCH))
     _move_parts(store, source, target, [Filter.in_any_state([source], keys=one) for one in batches])
 
@@ -153,7 +153,7 @@ def of_project(store: ScopedStore, project: Project) -> str:
     # Another clone may have taken the memories of this remote's name with it.
     is_ours = shared != name and not projects.is_anothers_name(shared, project)
     with store.read() as tx:
-        ns, is_synced = namespaces.in_use_by(tx, name), ledger.exists(tx)
+        ns, is_synced = namespaces.in_use_by(tx, name), sync_tables.exists(tx)
         of_clones = namespaces.in_use_by(tx, shared) if is_ours else None
         # A server that was running at a merge has gone on writing under the old name.
         has_strays = ns not in (None, name) and bool(memories.newest(tx, Filter.in_any_state([name]), 1))
@@ -172,14 +172,14 @@ def set_apart(store: ScopedStore, entry: registry.Entry) -> None:
     """In a synced store, give a project with a local name a namespace that no stranger has, once."""
     own = f"{names.label_in(entry.name)}-{path_digest(f'{entry.name} {entry.salt}', 8)}"
     with store.read() as tx:
-        if store.scope.is_limited or not ledger.exists(tx) or meta.get(tx, f"set_apart {own}"):
+        if store.scope.is_limited or not sync_tables.exists(tx) or meta.get(tx, f"set_apart {own}"):
             return
     with store.write() as tx:
         old = namespaces.of_project(tx, entry.name) or entry.name
-        if old in ledger.left_out(tx) or minds.is_read_only(tx, old):  # it waits until that ends
+        if old in sync_tables.left_out(tx) or minds.is_read_only(tx, old):  # it waits until that ends
             return
         meta.put(tx, f"set_apart {own}", 1)
-        is_shared = bool(ledger.items(tx, "ns", [old]))
+        is_shared = bool(sync_tables.items(tx, "ns", [old]))
         if old != entry.name and not (is_shared and entry.former_names and names.is_made_by_us(old)):
             return  # it was merged into one of the user's choice
         if is_shared:  # the other machines go on using it
@@ -196,9 +196,9 @@ def _join_known(store: ScopedStore, entry: registry.Entry) -> None:
     """Give a project that is still empty here the namespace that another machine has for it."""
     with store.read() as tx:
         own = namespaces.of_project(tx, entry.name)
-        if not (own and ledger.exists(tx)) or memories.count_up_to(tx, (own,), 1):
+        if not (own and sync_tables.exists(tx)) or memories.count_up_to(tx, (own,), 1):
             return
-        known = ledger.items(tx, "name", signs.of([entry]))
+        known = sync_tables.items(tx, "name", signs.of([entry]))
     for item in known:
         if item.ns != own and item.name in signs.of(registry.read()):  # or else two here would fit
             with store.write() as tx:

@@ -11,7 +11,7 @@ from trinitas.memory.lessons import support
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import QUOTATION, SESSION, Record
 from trinitas.search import indexing
-from trinitas.store import ledger, links, memories, namespaces, runs, sources
+from trinitas.store import links, memories, namespaces, runs, sources, sync_tables
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 
@@ -113,7 +113,7 @@ def _remove_in_batches(
 
 def remove_with_sources(tx: Transaction, records: list[Record]) -> None:
     """Remove memories and leave no tombstone, so that the same text may be stored again."""
-    ledger.note_reason(tx, [record.key for record in records], ledger.WITHDRAWN)
+    sync_tables.note_reason(tx, [record.key for record in records], sync_tables.WITHDRAWN)
     for record in records:
         for name in sources.of_memory(tx, record.key):
             sources.remove(tx, record.ns, name)

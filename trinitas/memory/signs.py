@@ -9,7 +9,7 @@ from pathlib import Path
 
 from trinitas import environment
 from trinitas.git import identity, marks, registry, runner
-from trinitas.store import ledger, sources
+from trinitas.store import sources, sync_tables
 
 MOST_FILES = 20
 
@@ -19,7 +19,7 @@ def of(entries: Iterable[registry.Entry]) -> dict[str, str]:
     found = defaultdict(set)
     for entry in entries:
         for sign in _signs_of(entry):
-            found[ledger.SIGN + sources.name(b"", sign).hex()].add(entry.name_in_use)
+            found[sync_tables.SIGN + sources.name(b"", sign).hex()].add(entry.name_in_use)
     return {sign: min(its_names) for sign, its_names in found.items() if len(its_names) == 1}
 
 

@@ -21,15 +21,15 @@ HISTORIES_CHECKED = "histories_checked"
 ERASURES_OWED, ERASURES_DONE = "erasures_owed", "erasures_done"
 REWRITES_OWED, REWRITES_DONE = "rewrites_owed", "rewrites_done"
 """The counters of `sqlite/erasure.py`."""
-HAS_LEDGER = "has_ledger"
-"""Not 0 once the store has the tables of `ledger.py`."""
+HAS_SYNC_TABLES = "has_ledger"
+"""Not 0 once the store has the tables of `sync_tables.py`."""
 SYNC_HAS_FORGOTTEN, SYNC_HAS_CUT_OFFS = "sync_has_forgotten", "sync_has_cut_offs"
 """Not 0 while a sync has yet to clear the folder of earlier texts, or the store of forgotten sessions."""
 SYNC_REVIVED_THROUGH = "sync_revived_through"
 """The last key of a backup that was restored with what was forgotten, until the next sync."""
 
 _ABOUT_ONE_DATABASE = (
-    *(HAS_LEDGER, SYNC_HAS_FORGOTTEN, SYNC_HAS_CUT_OFFS, SYNC_REVIVED_THROUGH),
+    *(HAS_SYNC_TABLES, SYNC_HAS_FORGOTTEN, SYNC_HAS_CUT_OFFS, SYNC_REVIVED_THROUGH),
     *(LAST_RESTORE, UNFINISHED_COPY, COPY_REVISION, INDEX_RULES, REINDEXED_THROUGH, UPGRADED_FROM),
     *(ERASURES_OWED, ERASURES_DONE, REWRITES_OWED, REWRITES_DONE, HISTORIES_CHECKED),
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from trinitas import Memory
-from trinitas.store import ledger, memories
+from trinitas.store import memories, sync_tables
 from trinitas.store.filters import Filter
 from trinitas.sync import fields
 from trinitas.sync.machines import setup, sync
@@ -49,7 +49,7 @@ class Machine:
         """Return what should be the same on all machines: each memory's fields, links and mark, by id."""
         ids = {one.key: one.id for one in self.records()}
         with self.memory.store.read() as tx:
-            links, _, distilled = ledger.attached(tx, list(ids))
+            links, _, distilled = sync_tables.attached(tx, list(ids))
         shown = [(source, ids[target], how) for source, target, how in links if not how.startswith("pair:")]
         return {
             one.id: (fields.of(one), {link[1:] for link in shown if link[0] == one.key}, one.key in distilled)

@@ -12,7 +12,7 @@ from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles
 from trinitas.memory import removal, writing
 from trinitas.memory.digesting import digests
-from trinitas.store import ledger
+from trinitas.store import sync_tables
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -228,7 +228,7 @@ def test_a_deleted_import_keeps_its_summary_if_its_tombstone_comes_first(machine
 
     (file,) = set(laptop.files()) - before
     parcel = laptop.setup.open().read(file.name)
-    parcel.entries = [one for one in parcel.entries if one.name[0] == ledger.TOMBSTONE and one.ns]
+    parcel.entries = [one for one in parcel.entries if one.name[0] == sync_tables.TOMBSTONE and one.ns]
     desktop.setup.open().write(parcel)  # a large sync is cut into several files
     for files in ([], late, laptop.files()):
         laptop.carry_to(desktop, files)

@@ -18,7 +18,7 @@ from trinitas.memory.layers import LAYERS
 from trinitas.memory.scope import DEFAULT, EVERY
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import COMPACTION, FIX, RULE_TYPES, SESSION, Forgotten, Record
-from trinitas.store import backups, forks, ledger, links, memories, runs, sessions, sources
+from trinitas.store import backups, forks, links, memories, runs, sessions, sources, sync_tables
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.times import When
@@ -91,7 +91,7 @@ def reach(
 ) -> Reach:
     """Work out all that goes with the memories that pass a filter."""
     keys = removal.with_all_derived(tx, memories.keys(tx, wanted)).keys
-    is_by_name = _is_by_name(wanted) and as_elsewhere != ledger.MATCHED
+    is_by_name = _is_by_name(wanted) and as_elsewhere != sync_tables.MATCHED
     copies = [key for session in its_sessions for key in session.held_by_forks]
     copies += forgotten_sessions.copies_in_forks(tx, keys, also_originals=is_by_name)
     gone = list(dict.fromkeys(keys + copies))
@@ -108,7 +108,7 @@ def reach(
         run_ids += runs.unfinished(tx, wanted.namespaces, wanted.session_id)
 
     if as_elsewhere:  # each machine judges what it wrote, which it may have said again on purpose
-        spared = ledger.written_elsewhere(tx, repeats)
+        spared = sync_tables.written_elsewhere(tx, repeats)
         repeats = [key for key in repeats if key not in spared]
 
     named = set(keys)
@@ -158,7 +158,7 @@ def _described(tx: Transaction, found: Reach) -> Forgotten:
 def forget(store: ScopedStore, wanted: Filter, purge: bool, as_elsewhere: str | None = None) -> Forgotten:
     """Erase the memories that pass a filter, with everything that was made from their text.
 
-    `as_elsewhere` is `ledger.NAMED` or `ledger.MATCHED` if another machine has forgotten them in that way.
+    `as_elsewhere` is `NAMED` or `MATCHED`, of `sync_tables`, if another machine has forgotten them so.
     """
     from trinitas.memory.forgetting import backup_purging
 
@@ -171,7 +171,7 @@ def forget(store: ScopedStore, wanted: Filter, purge: bool, as_elsewhere: str | 
     its_sessions = forgotten_sessions.find(store, wanted) if _takes_whole_conversations(wanted) else []
     for session in its_sessions:  # first, so that no hook adds to them meanwhile
         forgotten_sessions.keep_out(store, session, through)
-    by_name = _is_by_name(wanted) and as_elsewhere != ledger.MATCHED
+    by_name = _is_by_name(wanted) and as_elsewhere != sync_tables.MATCHED
     _note_for_other_machines(store, wanted, by_name, its_sessions, through)
     with store.read() as tx:
         found = reach(tx, wanted, its_sessions, as_elsewhere)
@@ -211,10 +211,12 @@ def _note_for_other_machines(
 ) -> None:
     """In a store that is synced, note how memories are forgotten, so that as much goes everywhere."""
     with store.read() as tx:
-        if not ledger.exists(tx):
+        if not sync_tables.exists(tx):
             return
     with store.write() as tx:
-        ledger.note_reason(tx, memories.keys(tx, wanted), ledger.NAMED if by_name else ledger.MATCHED)
+        sync_tables.note_reason(
+            tx, memories.keys(tx, wanted), sync_tables.NAMED if by_name else sync_tables.MATCHED
+        )
         for session in () if wanted.until or wanted.types else its_sessions:
             mark = sources.of_mark(session.id, tombstones.WHOLE)
             sources.add_tombstone(tx, mark, tombstones.cut_off_stamp(through))

@@ -9,18 +9,18 @@ from collections.abc import Iterable, Mapping
 
 from trinitas.git import identity, registry
 from trinitas.privacy.markers import Markers
-from trinitas.store import ledger, namespaces, sources
+from trinitas.store import namespaces, sources, sync_tables
 from trinitas.store.database import Transaction
-from trinitas.store.ledger import Item
+from trinitas.store.sync_tables import Item
 from trinitas.sync.machines import items
 
 
 def exclude(tx: Transaction, ns: str) -> None:
     """Leave a namespace out. The next sync works out its other names."""
-    item = ledger.of_kind(tx, ledger.EXCLUSION).get(_digest(ns)) or Item(_digest(ns))
+    item = sync_tables.of_kind(tx, sync_tables.EXCLUSION).get(_digest(ns)) or Item(_digest(ns))
     item.life |= 1
-    ledger.put(tx, [items.stamped(item)])
-    ledger.leave_out(tx, ledger.left_out(tx) | {ns})
+    sync_tables.put(tx, [items.stamped(item)])
+    sync_tables.leave_out(tx, sync_tables.left_out(tx) | {ns})
 
 
 def include(tx: Transaction, ns: str) -> None:
@@ -28,7 +28,7 @@ def include(tx: Transaction, ns: str) -> None:
     for item in _in_force(tx):
         if _digest(ns) in _covered_by(item):
             item.life, item.value = item.life + 1, None
-            ledger.put(tx, [items.stamped(item)])
+            sync_tables.put(tx, [items.stamped(item)])
 
 
 def opted_out(tx: Transaction) -> set[str]:
@@ -52,10 +52,17 @@ def update(tx: Transaction, mentioned: Iterable[str], signs: Mapping[str, str]) 
     signs = {sign: assigned.get(name, name) for sign, name in signs.items()}
     for name in registry.local_names():  # elsewhere it may be a stranger's
         assigned.pop(name, None)
-    for ns in (opted_out(tx) & in_use) - ledger.left_out(tx):
+    for ns in (opted_out(tx) & in_use) - sync_tables.left_out(tx):
         exclude(tx, ns)
 
-    candidates = {*mentioned, *in_use, *assigned, *assigned.values(), *signs.values(), *ledger.left_out(tx)}
+    candidates = {
+        *mentioned,
+        *in_use,
+        *assigned,
+        *assigned.values(),
+        *signs.values(),
+        *sync_tables.left_out(tx),
+    }
     known_by = defaultdict(set)
     for name in candidates:
         known_by[assigned.get(name, name)].add(_digest(name))
@@ -68,13 +75,13 @@ def update(tx: Transaction, mentioned: Iterable[str], signs: Mapping[str, str]) 
         now = before.union(*(digests for digests in known_by.values() if digests & before))
         if now != before:
             item.life, item.value = item.life + 2, " ".join(sorted(now))
-            ledger.put(tx, [items.stamped(item)])
+            sync_tables.put(tx, [items.stamped(item)])
         covered |= now
-    ledger.leave_out(tx, {ns for ns in candidates if _digest(ns) in covered})
+    sync_tables.leave_out(tx, {ns for ns in candidates if _digest(ns) in covered})
 
 
 def _in_force(tx: Transaction) -> list[Item]:
-    return [item for item in ledger.of_kind(tx, ledger.EXCLUSION).values() if item.is_gone]
+    return [item for item in sync_tables.of_kind(tx, sync_tables.EXCLUSION).values() if item.is_gone]
 
 
 def _covered_by(item: Item) -> set[str]:
@@ -82,4 +89,4 @@ def _covered_by(item: Item) -> set[str]:
 
 
 def _digest(ns: str) -> str:
-    return ledger.EXCLUSION + sources.name(b"", ns).hex()
+    return sync_tables.EXCLUSION + sources.name(b"", ns).hex()

@@ -14,10 +14,10 @@ from trinitas.memory.digesting import digests
 from trinitas.memory.forgetting import erasing, tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SESSION, Forgotten, Record
-from trinitas.store import ledger, memories, meta, sessions, sources
+from trinitas.store import memories, meta, sessions, sources, sync_tables
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-from trinitas.store.ledger import Item
+from trinitas.store.sync_tables import Item
 from trinitas.sync import changes
 from trinitas.sync.fields import Fields
 from trinitas.sync.machines import items
@@ -27,17 +27,19 @@ from trinitas.sync.machines.recording import Recorder
 
 def receive_tombstone(tx: Transaction, entry: Entry) -> None:
     """Add or remove a tombstone, and doom the memory that it names."""
-    item = next(iter(ledger.items(tx, "name", [entry.name])), Item(entry.name, ns=entry.ns))
+    item = next(iter(sync_tables.items(tx, "name", [entry.name])), Item(entry.name, ns=entry.ns))
     if _rank(entry.life, entry.value) <= _rank(item.life, item.value) and item.stamp:
         return
     item.life, item.value = entry.life, entry.value
-    ledger.put(tx, [items.stamped(item)])
+    sync_tables.put(tx, [items.stamped(item)])
     source = bytes.fromhex(entry.name[1:].partition(" ")[0])
     row = sources.find(tx, item.ns, source)
-    held = ledger.items(tx, "key", [row.key]) if row and row.key else [ledger.holding_id(tx, source)]
+    held = (
+        sync_tables.items(tx, "key", [row.key]) if row and row.key else [sync_tables.holding_id(tx, source)]
+    )
     if item.is_gone:
         reason = _reason_in(item.value)
-        ledger.put(tx, [items.set_gone(tx, one, reason) for one in held if one and one.life == 0])
+        sync_tables.put(tx, [items.set_gone(tx, one, reason) for one in held if one and one.life == 0])
     if row and row.key:
         return
     if not item.is_gone:
@@ -55,7 +57,7 @@ def _rank(life: int, stamp: str | None) -> tuple[int, int, bool, str]:
 
 
 def _reason_in(stamp: str | None) -> str:
-    return ledger.DELETED if stamp == tombstones.DELETED else ledger.REPEAT
+    return sync_tables.DELETED if stamp == tombstones.DELETED else sync_tables.REPEAT
 
 
 def reason_to_erase(tx: Transaction, item: Item, record: Record, given: Fields) -> str | None:
@@ -66,10 +68,10 @@ def reason_to_erase(tx: Transaction, item: Item, record: Record, given: Fields) 
         if tombstone := sources.tombstone(tx, sources.of_id(record.id)):
             return _reason_in(tombstone.stamp)
         for name in (one.removeprefix(items.SOURCE) for one in given if one.startswith(items.SOURCE)):
-            for one in ledger.items(tx, "name", [f"{ledger.TOMBSTONE}{name} {record.ns}"]):
+            for one in sync_tables.items(tx, "name", [f"{sync_tables.TOMBSTONE}{name} {record.ns}"]):
                 if one.is_gone:
                     return _reason_in(one.value)
-    return ledger.MATCHED if _is_cut_off(tx, record, given) else None
+    return sync_tables.MATCHED if _is_cut_off(tx, record, given) else None
 
 
 def _is_cut_off(tx: Transaction, record: Record, given: Fields) -> bool:
@@ -92,8 +94,8 @@ def _is_cut_off(tx: Transaction, record: Record, given: Fields) -> bool:
 def doom_derived(tx: Transaction, key: int) -> None:
     """Doom a memory that was made from a forgotten one, unless it may have been revived along with that."""
     (record,) = memories.by_keys(tx, [key])
-    found = [one for one in ledger.items(tx, "key", [key]) if one.life == 0 or record.type == SESSION]
-    ledger.put(tx, [items.set_gone(tx, one, ledger.REPEAT) for one in found if not one.is_gone])
+    found = [one for one in sync_tables.items(tx, "key", [key]) if one.life == 0 or record.type == SESSION]
+    sync_tables.put(tx, [items.set_gone(tx, one, sync_tables.REPEAT) for one in found if not one.is_gone])
 
 
 def erase_doomed(store: ScopedStore, recorder: Recorder) -> tuple[int, list[str]]:
@@ -101,7 +103,7 @@ def erase_doomed(store: ScopedStore, recorder: Recorder) -> tuple[int, list[str]
     with store.write() as tx:
         _doom_cut_off(tx)
         _spare_revived(tx, recorder)
-        doomed = ledger.doomed(tx)
+        doomed = sync_tables.doomed(tx)
         keys = [one.key for one in doomed if one.key]
         lost_digests = sessions.matching(tx, Filter.in_any_state(keys=keys, types=(SESSION,))) if keys else []
 
@@ -111,20 +113,20 @@ def erase_doomed(store: ScopedStore, recorder: Recorder) -> tuple[int, list[str]
             return memories.keys(tx, Filter.in_any_state(keys=wanted)) if wanted else []
 
     backups: set[str] = set()
-    for reason in (ledger.NAMED, ledger.MATCHED):
+    for reason in (sync_tables.NAMED, sync_tables.MATCHED):
         if found := gone_as(reason):
             outcome = erasing.forget(store, Filter.in_any_state(keys=found), False, reason)
             lost_digests += outcome.lost_digests
             backups.update(outcome.backups)
-    if found := gone_as(ledger.REPEAT):
+    if found := gone_as(sync_tables.REPEAT):
         erasing.erase_repeats(store, found)
-    for key in gone_as(ledger.DELETED):
+    for key in gone_as(sync_tables.DELETED):
         with store.read() as tx:
             ids = [one.id for one in memories.by_keys(tx, [key])]
         with contextlib.suppress(NotFound):
             for id in ids:
                 erasing.delete(store, id)
-    if found := gone_as(ledger.WITHDRAWN):
+    if found := gone_as(sync_tables.WITHDRAWN):
         with store.write() as tx:
             removal.remove_with_sources(tx, memories.by_keys(tx, found))
     digests.rewrite(store, Forgotten(removed=0, matched=0, lost_digests=list(dict.fromkeys(lost_digests))))
@@ -140,21 +142,21 @@ def _doom_cut_off(tx: Transaction) -> None:
             records = {
                 one.key: one for one in memories.newest(tx, Filter.in_any_state([ns], session_id=session_id))
             }
-            for item in ledger.items(tx, "key", records):
+            for item in sync_tables.items(tx, "key", records):
                 given = changes.merge(items.decoded(item.changes)).fields
                 if item.key and given and _is_cut_off(tx, records[item.key], given):
-                    ledger.put(tx, [items.set_gone(tx, item, ledger.MATCHED)])
+                    sync_tables.put(tx, [items.set_gone(tx, item, sync_tables.MATCHED)])
     meta.put(tx, meta.SYNC_HAS_CUT_OFFS, 0)
 
 
 def _spare_revived(tx: Transaction, recorder: Recorder) -> None:
     """After `restore --revive`, give a new life to the backup's memories that the folder says are gone."""
     if last_key := meta.get(tx, meta.SYNC_REVIVED_THROUGH):
-        revived = {one.key: one for one in ledger.doomed(tx) if one.key and one.key <= last_key}
+        revived = {one.key: one for one in sync_tables.doomed(tx) if one.key and one.key <= last_key}
         keys = memories.keys(tx, Filter.in_any_state(keys=list(revived)))
         for item in (revived[key] for key in keys):
             item.life += 1
-            ledger.put(tx, [item])
+            sync_tables.put(tx, [item])
             sources.remove_tombstones(tx, item.id_name or b"")
         recorder.record_memories(tx, keys)
         meta.put(tx, meta.SYNC_REVIVED_THROUGH, 0)

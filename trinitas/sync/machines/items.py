@@ -1,4 +1,4 @@
-"""The state of an item: as the ledger keeps it, as a file has it, and as the fields of a memory."""
+"""The state of an item: as the store keeps it, as a file has it, and as the fields of a memory."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ import msgspec
 from trinitas.authors import TEAM
 from trinitas.mirrors import copies
 from trinitas.records import Record
-from trinitas.store import ledger, links, meta, minds, pairs
+from trinitas.store import links, meta, minds, pairs, sync_tables
 from trinitas.store.database import Transaction
-from trinitas.store.ledger import Item
+from trinitas.store.sync_tables import Item
 from trinitas.sync import fields
 from trinitas.sync.changes import Change
 
@@ -22,7 +22,7 @@ ID, VERSION, UPDATED, DISTILLED, LINK, SOURCE = "id", "version", "updated_at", "
 DESPITE = "despite"
 """The cut-off that its session had when it came into its namespace. That forgetting does not apply to it."""
 
-_NAME = rf"(?s)^({ledger.TOMBSTONE}([0-9a-f]{{2}})+ |[^{ledger.TOMBSTONE}].)"
+_NAME = rf"(?s)^({sync_tables.TOMBSTONE}([0-9a-f]{{2}})+ |[^{sync_tables.TOMBSTONE}].)"
 """A tombstone's name has its source in hex."""
 _NO_CHANGES = b"[]"
 _ENCODER = msgspec.json.Encoder(order="sorted")
@@ -40,7 +40,7 @@ class Entry(msgspec.Struct, array_like=True):
 
     @classmethod
     def of(cls, item: Item) -> "Entry":
-        is_held = item.name[0] == ledger.MEMORY and not item.is_gone
+        is_held = item.name[0] == sync_tables.MEMORY and not item.is_gone
         changes = item.changes if is_held else None
         value = None if is_held else item.value
         return cls(item.name, item.life, item.ns, value, msgspec.Raw(changes or _NO_CHANGES))
@@ -107,7 +107,7 @@ def set_gone(tx: Transaction, item: Item, reason: str, life: int | None = None) 
     """End the life of a memory's item, and return it. If it still has a `key`, that is to be erased."""
     item.life, item.value = life or item.life | 1, reason
     item.ns, item.changes, item.heard_of, item.words, item.is_strict = "", None, "", 0, True
-    if reason in ledger.FORGOTTEN:
+    if reason in sync_tables.FORGOTTEN:
         meta.put(tx, meta.SYNC_HAS_FORGOTTEN, 1)
     return stamped(item)
 

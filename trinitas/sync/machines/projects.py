@@ -14,13 +14,13 @@ from trinitas.git import names, registry
 from trinitas.memory import namespaces as merging
 from trinitas.memory import signs as project_signs
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.store import ledger, memories, namespaces
+from trinitas.store import memories, namespaces, sync_tables
 from trinitas.store.database import Transaction
-from trinitas.store.ledger import Item
+from trinitas.store.sync_tables import Item
 from trinitas.sync.machines import exclusions, items
 from trinitas.sync.machines.items import Entry
 
-KINDS = (ledger.PROJECT, ledger.SIGN, ledger.EXCLUSION)
+KINDS = (sync_tables.PROJECT, sync_tables.SIGN, sync_tables.EXCLUSION)
 
 
 def agree(store: ScopedStore, entries: list[Entry], mentioned: Iterable[str]) -> dict[str, str]:
@@ -35,14 +35,14 @@ def agree(store: ScopedStore, entries: list[Entry], mentioned: Iterable[str]) ->
         _record_assignments(tx)
         for entry in sorted(entries, key=lambda one: one.life):
             _receive(tx, entry)
-        known, in_use = ledger.of_kind(tx, ledger.SIGN), set(namespaces.every(tx))
+        known, in_use = sync_tables.of_kind(tx, sync_tables.SIGN), set(namespaces.every(tx))
         for sign, name in signs.items():
             ns = _final(tx, namespaces.of_project(tx, name) or name)
             item = known.get(sign)
             if item:
                 _join(tx, ns, item.ns)
             elif ns in in_use:
-                ledger.put(tx, [items.stamped(Item(sign, 0, ns, ns))])
+                sync_tables.put(tx, [items.stamped(Item(sign, 0, ns, ns))])
         assigned = {name: _final(tx, ns) for name, ns in namespaces.assignments(tx).items()}
         for name, ns in assigned.items() - namespaces.assignments(tx).items():
             namespaces.assign(tx, name, ns)
@@ -69,21 +69,21 @@ def gather_strays(store: ScopedStore) -> None:
 
 
 def _record_assignments(tx: Transaction) -> None:
-    known, local = ledger.of_kind(tx, ledger.PROJECT), registry.local_names()
+    known, local = sync_tables.of_kind(tx, sync_tables.PROJECT), registry.local_names()
     for name, ns in namespaces.assignments(tx).items():
-        item = known.get(ledger.PROJECT + name) or Item(ledger.PROJECT + name)
+        item = known.get(sync_tables.PROJECT + name) or Item(sync_tables.PROJECT + name)
         if item.value != ns and name not in local:
             item.life, item.ns, item.value = item.life + 1, ns, ns
-            ledger.put(tx, [items.stamped(item)])
+            sync_tables.put(tx, [items.stamped(item)])
 
 
 def _receive(tx: Transaction, entry: Entry) -> None:
     theirs = Item(entry.name, entry.life, entry.ns, entry.value)
-    ours = next(iter(ledger.items(tx, "name", [entry.name])), None)
+    ours = next(iter(sync_tables.items(tx, "name", [entry.name])), None)
     loser, winner = sorted([ours or theirs, theirs], key=lambda one: (one.life, one.ns, one.value or ""))
     if ours is None or (winner.life, winner.ns, winner.value) != (ours.life, ours.ns, ours.value):
-        ledger.put(tx, [items.stamped(winner)])
-        if entry.name[0] == ledger.PROJECT and entry.name[1:] not in registry.local_names():
+        sync_tables.put(tx, [items.stamped(winner)])
+        if entry.name[0] == sync_tables.PROJECT and entry.name[1:] not in registry.local_names():
             namespaces.assign(tx, entry.name[1:], winner.ns)
     if loser.life == winner.life:  # neither machine knew of the other's namespace
         _join(tx, loser.ns, winner.ns)

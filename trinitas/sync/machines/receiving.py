@@ -11,9 +11,9 @@ from trinitas.errors import Forbidden
 from trinitas.memory import conflicts, removal, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
-from trinitas.store import distilled, expiry, history, ledger, links, memories, pairs, sources
+from trinitas.store import distilled, expiry, history, links, memories, pairs, sources, sync_tables
 from trinitas.store.database import Transaction
-from trinitas.store.ledger import File, Item
+from trinitas.store.sync_tables import File, Item
 from trinitas.sync import changes, fields
 from trinitas.sync.changes import Change, Merged
 from trinitas.sync.machines import forgetting, items, team_copies
@@ -50,12 +50,12 @@ class Receiver:
             while self._recorder.record_some(tx):  # whatever was written meanwhile
                 pass
             failure = self._store_entries(tx, file, [*parcel.projects, *parcel.entries], prepared)
-            left_out = ledger.left_out(tx)
+            left_out = sync_tables.left_out(tx)
             for entry in parcel.entries:
-                if entry.name[0] == ledger.TOMBSTONE and entry.ns not in left_out:
+                if entry.name[0] == sync_tables.TOMBSTONE and entry.ns not in left_out:
                     forgetting.receive_tombstone(tx, entry)
             _add_links(tx)
-            while any(ledger.take_changed(tx, BATCH)):  # those were not this machine's changes
+            while any(sync_tables.take_changed(tx, BATCH)):  # those were not this machine's changes
                 pass
         return failure
 
@@ -63,14 +63,14 @@ class Receiver:
         self, tx: Transaction, file: File, entries: list[Entry], prepared: dict[str, _Prepared]
     ) -> str | None:
         """Merge the memories among a file's entries, and note all of them as its copies."""
-        known = {one.name: one for one in ledger.items(tx, "name", [one.name for one in entries])}
-        left_out, copies, touched, failure = ledger.left_out(tx), [], {}, None
+        known = {one.name: one for one in sync_tables.items(tx, "name", [one.name for one in entries])}
+        left_out, copies, touched, failure = sync_tables.left_out(tx), [], {}, None
         for entry in entries:
             item, stamp = known.get(entry.name) or Item(entry.name, ns=entry.ns), entry.stamp
             try:
                 new = prepared.get(entry.name)
                 theirs = new.changes if new else items.decoded(entry.changes)
-                if entry.name[0] == ledger.MEMORY and stamp != item.stamp and entry.ns not in left_out:
+                if entry.name[0] == sync_tables.MEMORY and stamp != item.stamp and entry.ns not in left_out:
                     item = self._merge(tx, item, entry, theirs, new)
             except _BAD_ENTRY as error:
                 failure = str(error)
@@ -78,17 +78,17 @@ class Receiver:
             touched[item.name] = item
             copies.append((item.name, stamp, items.words_of(theirs), entry.size))
         writing.index_all(tx, self._unindexed)
-        ledger.put_file(tx, file._replace(modified=0) if failure else file, copies)
-        ledger.put(tx, touched.values())
+        sync_tables.put_file(tx, file._replace(modified=0) if failure else file, copies)
+        sync_tables.put(tx, touched.values())
         return failure
 
     def _prepare_new(self, entries: list[Entry]) -> dict[str, _Prepared]:
         """Do the slow work for the memories that are new here while no lock is held."""
         with self._store.read() as tx:
-            known = {one.name for one in ledger.items(tx, "name", [one.name for one in entries])}
+            known = {one.name for one in sync_tables.items(tx, "name", [one.name for one in entries])}
         prepared = {}
         for entry in entries:
-            if entry.name[0] == ledger.MEMORY and entry.life % 2 == 0 and entry.name not in known:
+            if entry.name[0] == sync_tables.MEMORY and entry.life % 2 == 0 and entry.name not in known:
                 with contextlib.suppress(*_BAD_ENTRY):  # it is reported where it is stored
                     prepared[entry.name] = self._prepare(items.decoded(entry.changes))
         return prepared
@@ -113,7 +113,7 @@ class Receiver:
         new = new or self._prepare(theirs)
         old = next(iter(memories.by_keys(tx, [item.key])), None) if item.key else None
         if old is None and (old := memories.by_id(tx, new.draft.record.id)):  # it was once copied by hand
-            item = ledger.holding_id(tx, sources.of_id(old.id)) or item
+            item = sync_tables.holding_id(tx, sources.of_id(old.id)) or item
             if entry.life < item.life:
                 return item
         if old and entry.life > item.life:  # it went, and this is another in its place
@@ -179,7 +179,14 @@ def _stays_lapsed(tx: Transaction, item: Item, theirs: list[Change]) -> bool:
 
 
 def _strength(reason: str) -> int:
-    order = ["", ledger.WITHDRAWN, ledger.DELETED, ledger.REPEAT, ledger.MATCHED, ledger.NAMED]
+    order = [
+        "",
+        sync_tables.WITHDRAWN,
+        sync_tables.DELETED,
+        sync_tables.REPEAT,
+        sync_tables.MATCHED,
+        sync_tables.NAMED,
+    ]
     return order.index(reason)
 
 
@@ -204,8 +211,8 @@ def _with_rivals(record: Record, merged: Merged) -> Record:
 def _attach(tx: Transaction, record: Record, given: fields.Fields, *, is_new: bool) -> None:
     """Give a memory the sources and the mark in its fields, and have its links added."""
     if not is_new:
-        old_links = ledger.attached(tx, [record.key])[0]
-        shared = {one.key for one in ledger.items(tx, "key", [link[1] for link in old_links])}
+        old_links = sync_tables.attached(tx, [record.key])[0]
+        shared = {one.key for one in sync_tables.items(tx, "key", [link[1] for link in old_links])}
         for _, target, relation in old_links:
             if target in shared and items.link_travels(relation):
                 links.remove(tx, record.key, target, relation)
@@ -217,18 +224,18 @@ def _attach(tx: Transaction, record: Record, given: fields.Fields, *, is_new: bo
     if items.DISTILLED in given:
         distilled.mark(tx, [record.key])
     if (wanted := items.links_in(given)) or not is_new:
-        ledger.await_links(tx, record.key, wanted)
+        sync_tables.await_links(tx, record.key, wanted)
 
 
 def _add_links(tx: Transaction) -> None:
     """Add the links whose targets are here by now. What was made from something forgotten goes too."""
-    ready = ledger.take_links(tx)
-    targets = {one.name: one for one in ledger.items(tx, "name", {name for _, name, _ in ready})}
+    ready = sync_tables.take_links(tx)
+    targets = {one.name: one for one in sync_tables.items(tx, "name", {name for _, name, _ in ready})}
     for source, name, relation in ready:
         target = targets[name]
         if target.key and relation in pairs.JUDGED:
             pairs.put(tx, source, target.key, relation)
         elif target.key:
             links.add(tx, source, target.key, relation)
-        elif target.value in ledger.FORGOTTEN and relation in (links.DERIVED_FROM, links.NOTE_ON):
+        elif target.value in sync_tables.FORGOTTEN and relation in (links.DERIVED_FROM, links.NOTE_ON):
             forgetting.doom_derived(tx, source)

@@ -7,10 +7,10 @@ from trinitas import times
 from trinitas.memory import conflicts
 from trinitas.memory.forgetting import tombstones
 from trinitas.records import Record
-from trinitas.store import ledger, memories, sources
+from trinitas.store import memories, sources, sync_tables
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-from trinitas.store.ledger import Item
+from trinitas.store.sync_tables import Item
 from trinitas.sync import changes, fields
 from trinitas.sync.fields import Fields
 from trinitas.sync.machines import items
@@ -29,7 +29,7 @@ class Recorder:
 
     def record_some(self, tx: Transaction) -> bool:
         """Record a batch of changes, and return whether there may be more."""
-        keys, names = ledger.take_changed(tx, BATCH)
+        keys, names = sync_tables.take_changed(tx, BATCH)
         if keys:
             self.record_memories(tx, keys)
         if names:
@@ -38,18 +38,20 @@ class Recorder:
 
     def record_memories(self, tx: Transaction, keys: list[int]) -> None:
         """Record how these memories differ from their items, or that they went."""
-        its_links, its_sources, distilled = ledger.attached(tx, keys)
+        its_links, its_sources, distilled = sync_tables.attached(tx, keys)
         its_links = [link for link in its_links if items.link_travels(link[2])]
-        known = {one.key: one for one in ledger.items(tx, "key", {*keys, *(link[1] for link in its_links)})}
+        known = {
+            one.key: one for one in sync_tables.items(tx, "key", {*keys, *(link[1] for link in its_links)})
+        }
         records = {one.key: one for one in memories.by_keys(tx, keys)}
         staying = {key for key, record in records.items() if items.travels(record)}
         went = [known.pop(key) for key in keys if key in known and key not in staying]
-        ledger.put(tx, [_without_memory(tx, item) for item in went])
+        sync_tables.put(tx, [_without_memory(tx, item) for item in went])
 
         # A link names its target's item, so that is needed even if its turn has not come.
         targets = memories.by_keys(tx, list({link[1] for link in its_links} - known.keys() - records.keys()))
         extras: dict[int, Fields] = defaultdict(dict, {key: {items.DISTILLED: True} for key in distilled})
-        for key, source, stamp in its_sources + ledger.attached(tx, [one.key for one in targets])[1]:
+        for key, source, stamp in its_sources + sync_tables.attached(tx, [one.key for one in targets])[1]:
             if source[:1] == sources.FOREIGN:
                 extras[key][items.SOURCE + source.hex()] = [stamp]
         self._give_items(tx, [*records.values(), *targets], known, extras)
@@ -60,21 +62,21 @@ class Recorder:
         for key, record in records.items():
             if key in known and not known[key].is_gone:
                 self._record(tx, known[key], record, extras[key])
-        ledger.put(tx, list(known.values()))
+        sync_tables.put(tx, list(known.values()))
 
     def _give_items(
         self, tx: Transaction, records: list[Record], known: dict[int | None, Item], extras: dict[int, Fields]
     ) -> None:
         """Add to `known` an item for each memory that travels and has none."""
-        left_out = ledger.left_out(tx)
+        left_out = sync_tables.left_out(tx)
         for record in records:
             item = known.get(record.key)
             if item and item.changes and record.ns in left_out and item.ns not in left_out:
                 known.pop(record.key).key = None  # the others cannot be told where it has moved
-                ledger.put(tx, [items.set_gone(tx, item, ledger.WITHDRAWN)])
+                sync_tables.put(tx, [items.set_gone(tx, item, sync_tables.WITHDRAWN)])
         new = [one for one in records if one.key not in known and items.travels(one)]
         names = {one.key: self._name(one, extras[one.key]) for one in new}
-        by_name = {one.name: one for one in ledger.items(tx, "name", names.values())}
+        by_name = {one.name: one for one in sync_tables.items(tx, "name", names.values())}
         for record in new:
             item = by_name.setdefault(names[record.key], Item(names[record.key]))
             if item.key or (item.is_gone and record.ns in left_out):  # such as a copy in another namespace
@@ -118,13 +120,13 @@ class Recorder:
 
 
 def _item_name(*parts: str) -> str:
-    return ledger.MEMORY + sources.name(b"", *parts).hex()[:20]
+    return sync_tables.MEMORY + sources.name(b"", *parts).hex()[:20]
 
 
 def _kept_from(tx: Transaction, before: Fields) -> Fields:
     """Return the fields that the store cannot show, such as links to what has lapsed or has yet to come."""
     its_links = items.links_in(before)
-    targets = ledger.items(tx, "name", [target for _, target in its_links]) if its_links else []
+    targets = sync_tables.items(tx, "name", [target for _, target in its_links]) if its_links else []
     # An item keeps the key of a memory that has lapsed until its own turn comes to be recorded.
     keys = [one.key for one in targets if one.key]
     here = set(memories.keys(tx, Filter.in_any_state(keys=keys))) if keys else set()
@@ -138,27 +140,29 @@ def _without_memory(tx: Transaction, item: Item) -> Item:
     item.key, item.changes, item.words = None, None, 0
     if item.is_gone:
         return item
-    if item.value == ledger.WITHDRAWN:
-        return items.set_gone(tx, item, ledger.WITHDRAWN)
+    if item.value == sync_tables.WITHDRAWN:
+        return items.set_gone(tx, item, sync_tables.WITHDRAWN)
     if tombstone := sources.tombstone(tx, item.id_name or b""):
         was_deleted = tombstone.stamp == tombstones.DELETED
-        return items.set_gone(tx, item, ledger.DELETED if was_deleted else item.value or ledger.REPEAT)
+        return items.set_gone(
+            tx, item, sync_tables.DELETED if was_deleted else item.value or sync_tables.REPEAT
+        )
     return item
 
 
 def _record_tombstones(tx: Transaction, changed: list[tuple[str, bytes]]) -> None:
     """Record the tombstones that have come, have gone or have another stamp."""
-    shared = {f"{ledger.TOMBSTONE}{one[1].hex()} {one[0]}": one for one in changed}
-    known = {one.name: one for one in ledger.items(tx, "name", shared)}
+    shared = {f"{sync_tables.TOMBSTONE}{one[1].hex()} {one[0]}": one for one in changed}
+    known = {one.name: one for one in sync_tables.items(tx, "name", shared)}
     found = []
     for name, (ns, source) in shared.items():
         row, item = sources.find(tx, ns, source), known.get(name, Item(name, ns=ns))
         holds = row is not None and row.key is None and row.stamp not in _OF_THIS_MACHINE
-        holder = ledger.holding_id(tx, source)  # an import may bring a tombstone for what is kept here
+        holder = sync_tables.holding_id(tx, source)  # an import may bring a tombstone for what is kept here
         if source[:1] not in _SHARED_TOMBSTONES or (holds and holder and holder.changes):
             continue
         stamp = row.stamp if row and holds else None
         if (holds, stamp) != (item.is_gone, item.value):
             item.life, item.value = item.life + (2 if holds == item.is_gone else 1), stamp
             found.append(items.stamped(item))
-    ledger.put(tx, found)
+    sync_tables.put(tx, found)

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from trinitas import times
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.store import ledger, meta
+from trinitas.store import meta, sync_tables
 from trinitas.store.database import Transaction
-from trinitas.store.ledger import File, Item
+from trinitas.store.sync_tables import File, Item
 from trinitas.sync.machines import folder, projects
 from trinitas.sync.machines.folder import Folder, Parcel
 from trinitas.sync.machines.items import Entry
@@ -24,19 +24,20 @@ def send(store: ScopedStore, setup: Setup, shared: Folder) -> int:
     """Bring the folder up to date, and return how many memories' states were new to it."""
     with store.write(durable=False) as tx:
         if meta.get(tx, meta.SYNC_HAS_FORGOTTEN):
-            ledger.ban_earlier_texts(tx)
+            sync_tables.ban_earlier_texts(tx)
             meta.put(tx, meta.SYNC_HAS_FORGOTTEN, 0)
-        count, leaving = ledger.count_due_memories(tx), _to_remove(tx)
-        ledger.drop_files(tx, leaving, are_lost=False)
+        count, leaving = sync_tables.count_due_memories(tx), _to_remove(tx)
+        sync_tables.drop_files(tx, leaving, are_lost=False)
         last = max(
-            (at for *machine, at in ledger.heard(tx) if machine == [setup.machine, setup.name]), default=0
+            (at for *machine, at in sync_tables.heard(tx) if machine == [setup.machine, setup.name]),
+            default=0,
         )
         is_silent = times.now_ms() - last > HEARTBEAT_MS or not any(
-            one.is_own for one in ledger.files(tx).values()
+            one.is_own for one in sync_tables.files(tx).values()
         )
     while True:
         with store.read() as tx:
-            due = ledger.due(tx, MOST_ENTRIES, MOST_BYTES)
+            due = sync_tables.due(tx, MOST_ENTRIES, MOST_BYTES)
         if not (due or is_silent):
             break
         _write(store, setup, shared, due)
@@ -48,9 +49,9 @@ def send(store: ScopedStore, setup: Setup, shared: Folder) -> int:
 
 def _to_remove(tx: Transaction) -> list[str]:
     """Return any machine's files that hold what must go, and our own that are wasteful or small."""
-    unneeded, leaving = ledger.unneeded(tx), []
+    unneeded, leaving = sync_tables.unneeded(tx), []
     by_size = defaultdict(list)
-    for file in ledger.files(tx).values():
+    for file in sync_tables.files(tx).values():
         must_go, spare_bytes = unneeded.get(file.name, (False, 0))
         is_ours_to_tidy = file.is_own and file.modified  # and all of it could be stored
         if must_go or (is_ours_to_tidy and spare_bytes > LARGEST_SPARE_SHARE * file.content_bytes):
@@ -75,5 +76,5 @@ def _write(store: ScopedStore, setup: Setup, shared: Folder, due: list[Item]) ->
     copies = [(one.name, one.stamp, one.words, entry.size) for one, entry in zip(due, entries, strict=True)]
     file = File(name, True, *shared.version_of(name), None, sum(one.size for one in entries))
     with store.write(durable=False, bulk=True) as tx:
-        ledger.review(tx, ledger.put_file(tx, file, copies))
-        ledger.note_heard(tx, setup.machine, setup.name, now)
+        sync_tables.review(tx, sync_tables.put_file(tx, file, copies))
+        sync_tables.note_heard(tx, setup.machine, setup.name, now)

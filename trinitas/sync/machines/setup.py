@@ -15,7 +15,7 @@ from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.settings import Settings
-from trinitas.store import ledger
+from trinitas.store import sync_tables
 from trinitas.sync.machines import exclusions, folder
 from trinitas.sync.machines.folder import Folder
 
@@ -44,7 +44,7 @@ class Setup(msgspec.Struct):
 
 def find(settings: Settings) -> Setup | None:
     """Return a store's setup, if it has ever had one."""
-    file = ledger.setup_file(settings.db_path)
+    file = sync_tables.setup_file(settings.db_path)
     try:
         found = msgspec.json.decode(file.read_bytes(), type=Setup)
         key_in(found.key.encode())
@@ -99,8 +99,8 @@ def start(
     _check_key(setup.open(), is_given=key is not None, is_new=not (key or before))
     Path(setup.folder).mkdir(parents=True, exist_ok=True)
     with store.write() as tx:
-        ledger.create(tx)
-        ledger.drop_files(tx, list(ledger.files(tx)), are_lost=True)
+        sync_tables.create(tx)
+        sync_tables.drop_files(tx, list(sync_tables.files(tx)), are_lost=True)
         for ns in excluded:
             exclusions.exclude(tx, ns)
     _save(settings, setup)
@@ -128,11 +128,11 @@ def last_run(settings: Settings) -> datetime | None:
 
 
 def _mark_of_last_run(settings: Settings) -> Path:
-    return ledger.setup_file(settings.db_path).with_suffix(".synced")
+    return sync_tables.setup_file(settings.db_path).with_suffix(".synced")
 
 
 def _save(settings: Settings, setup: Setup) -> None:
-    with atomic_write(ledger.setup_file(settings.db_path)) as file:
+    with atomic_write(sync_tables.setup_file(settings.db_path)) as file:
         file.write(msgspec.json.encode(setup))
 
 

@@ -9,7 +9,7 @@ from trinitas import times
 from trinitas.errors import TrinitasError
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
-from trinitas.store import ledger, memories, sources
+from trinitas.store import memories, sources, sync_tables
 from trinitas.store.database import Transaction
 from trinitas.sync.machines import exclusions, items, setup, sync
 from trinitas.sync.machines.folder import Unreadable
@@ -64,13 +64,13 @@ def of_store(store: ScopedStore) -> Status | None:
     if own.is_stopped:
         return status
     with store.as_stored().read() as tx:
-        if ledger.exists(tx):
-            known, left_out = ledger.files(tx), ledger.left_out(tx)
+        if sync_tables.exists(tx):
+            known, left_out = sync_tables.files(tx), sync_tables.left_out(tx)
             status.left_out = sorted(filter(tx.sees, left_out))
-            for machine, name, at_ms in ledger.heard(tx):
+            for machine, name, at_ms in sync_tables.heard(tx):
                 at, is_this = times.from_ms(at_ms), (machine, name) == (own.machine, own.name)
                 status.machines.append(Machine(name, at, is_this, times.now() - at >= LONG_SILENCE))
-            keys = ledger.unsent(tx, MOST_COUNTED + 1)
+            keys = sync_tables.unsent(tx, MOST_COUNTED + 1)
             status.to_send = sum(_is_to_send(tx, key, left_out) for key in keys[:MOST_COUNTED])
             status.has_more_to_send = len(keys) > MOST_COUNTED
     try:
@@ -86,13 +86,13 @@ def of_memory(store: ScopedStore, record: Record) -> Reach:
     if own is None:
         return "off"
     with store.as_stored().read() as tx:
-        has_ledger = ledger.exists(tx)
-        is_sent = has_ledger and ledger.is_in_folder(tx, record.key)
+        has_tables = sync_tables.exists(tx)
+        is_sent = has_tables and sync_tables.is_in_folder(tx, record.key)
         if own.is_stopped:
             return "sent_earlier" if is_sent else "off"
         if not items.travels(memories.as_stored(tx, record.key)):
             return "stays"
-        if record.ns in exclusions.opted_out(tx) or (has_ledger and record.ns in ledger.left_out(tx)):
+        if record.ns in exclusions.opted_out(tx) or (has_tables and record.ns in sync_tables.left_out(tx)):
             return "left_out"
     return "sent" if is_sent else "waits"
 
@@ -101,11 +101,11 @@ def _is_to_send(tx: Transaction, key: int, left_out: set[str]) -> bool:
     """Return whether the folder is to hear of a memory that has changed, or was forgotten."""
     for record in memories.by_keys(tx, [key]):
         return items.travels(record) and record.ns not in left_out
-    shared = (item for item in ledger.items(tx, "key", [key]) if item.ns not in left_out)
+    shared = (item for item in sync_tables.items(tx, "key", [key]) if item.ns not in left_out)
     return any(sources.tombstone(tx, item.id_name or b"") for item in shared)
 
 
-def _look_at_folder(status: Status, own: setup.Setup, known: dict[str, ledger.File]) -> None:
+def _look_at_folder(status: Status, own: setup.Setup, known: dict[str, sync_tables.File]) -> None:
     shared = own.open()
     listing = shared.listing()
     if away := [name for name, version in listing.items() if version is None and name not in known]:

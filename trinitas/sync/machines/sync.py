@@ -12,8 +12,8 @@ from trinitas.errors import StoreError
 from trinitas.memory import Memory
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.scheduler import Pauses
-from trinitas.store import ledger
-from trinitas.store.ledger import File
+from trinitas.store import sync_tables
+from trinitas.store.sync_tables import File
 from trinitas.sync.machines import forgetting, projects, sending, setup
 from trinitas.sync.machines.folder import Folder, Unreadable
 from trinitas.sync.machines.items import Entry
@@ -50,8 +50,8 @@ def sync(memory: Memory) -> Report:
         shared = own.open()
         listing = shared.listing()
         with store.write(durable=False) as tx:
-            ledger.create(tx)  # the database may be new, or from a backup
-            known = ledger.files(tx)
+            sync_tables.create(tx)  # the database may be new, or from a backup
+            known = sync_tables.files(tx)
         new = unread(listing, known)
         order, signs = _agree_on_projects(store, shared, list(new), report)
         recorder = Recorder(own.name, signs)
@@ -117,7 +117,7 @@ def _agree_on_projects(
         mentioned.update(parcel.namespaces)
     with store.write(durable=False) as tx:
         for at, machine, machine_name in written.values():
-            ledger.note_heard(tx, machine, machine_name, at)
+            sync_tables.note_heard(tx, machine, machine_name, at)
     return sorted(written, key=written.__getitem__), projects.agree(store, entries, mentioned)
 
 
@@ -133,13 +133,13 @@ def _note_missing(store: ScopedStore, present: set[str]) -> list[str]:
     """Note which known files are not `present`. Return those that are given up, and so are written again."""
     lost, now = [], times.now_ms()
     with store.write(durable=False) as tx:
-        for file in ledger.files(tx).values():
+        for file in sync_tables.files(tx).values():
             since = None if file.name in present else file.missing_since or now
             if since and (file.is_own or abs(now - since) > REPLACED_WITHIN_MS):
                 lost.append(file.name)
             elif since != file.missing_since:
-                ledger.review(tx, ledger.put_file(tx, file._replace(missing_since=since)))
-        ledger.drop_files(tx, lost, are_lost=True)
+                sync_tables.review(tx, sync_tables.put_file(tx, file._replace(missing_since=since)))
+        sync_tables.drop_files(tx, lost, are_lost=True)
     return lost
 
 

@@ -19,7 +19,7 @@ from trinitas.memory import conflicts, layers, removal, writing
 from trinitas.memory.lessons import listing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import CONFLICTS, RULE_TYPES, SHARED_BY, Record
-from trinitas.store import history, ledger, links, memories, sources, variants
+from trinitas.store import history, links, memories, sources, sync_tables, variants
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.variants import Edit, Variant
@@ -176,7 +176,9 @@ class SyncImport:
         # It may have come by another road. Then one of the files says what it says, or once said.
         said = {(one.created_at, one.content) for one in states}
         is_in_files = any((one.record.created_at, one.record.content) in said for one in versions or ())
-        if ledger.exists(tx) and ledger.items(tx, "key", [row.key]):  # another machine may have other texts
+        if sync_tables.exists(tx) and sync_tables.items(
+            tx, "key", [row.key]
+        ):  # another machine may have other texts
             is_in_files = any(one.record.created_at == row.created_at for one in versions or ())
         if not (source or (door.may_share(row) and (is_in_files or row.origin == TEAM))):
             if versions is None:  # the notice may be true, but nothing shows that it is

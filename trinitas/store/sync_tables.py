@@ -117,7 +117,7 @@ def setup_file(database: Path) -> Path:
 
 def exists(tx: Transaction) -> bool:
     """Whether the store has the tables."""
-    return bool(meta.get(tx, meta.HAS_LEDGER))
+    return bool(meta.get(tx, meta.HAS_SYNC_TABLES))
 
 
 def create(tx: Transaction) -> None:
@@ -132,7 +132,7 @@ def create(tx: Transaction) -> None:
                 steps.append(f"sync_changed_tombstones SELECT {row}.ns, {row}.source WHERE {row}.key IS NULL")
             body = " ".join(f"INSERT INTO {step} ON CONFLICT DO NOTHING;" for step in steps)
             tx.execute(f"CREATE TRIGGER sync_{table}_{event} AFTER {event} ON {table} BEGIN {body} END")
-    meta.put(tx, meta.HAS_LEDGER, 1)
+    meta.put(tx, meta.HAS_SYNC_TABLES, 1)
 
 
 # Items
