@@ -5,6 +5,7 @@ import time
 import pytest
 from click.testing import CliRunner
 
+from tests.lessons.talk import talk
 from tests.sync.machines.driver import Machine, settle
 from trinitas.cli.group import commands
 from trinitas.errors import Conflict
@@ -90,3 +91,18 @@ def test_nothing_is_settled_or_undone_over_a_later_edit(sides):
     laptop.memory.update(id, content="No refunds.")
     with pytest.raises(Conflict):
         settling.reopen(store, id, before.version + 1, left)
+
+
+def test_a_digest_follows_the_settling_of_a_turn_and_its_undoing(sides):
+    laptop, desktop, _ = sides
+    id = talk(laptop.memory, "s", "Lower the tax rate for books", "Done.")[0].id
+    settle(laptop, desktop)
+    for one, goods in ((laptop, "maps"), (desktop, "films")):
+        time.sleep(0.005)
+        one.memory.update(id, content=f"Lower the tax rate for {goods}")
+    settle(laptop, desktop)
+    memory, before = laptop.memory, laptop.memory.get(id)
+    left = settling.fingerprint(settling.settle(memory.store, id, text="Lower the tax rate for games"))
+    assert ["games" in one.content for one in memory.page(types=["session"])] == [True]
+    settling.reopen(memory.store, id, before.version, left)
+    assert ["films" in one.content for one in memory.page(types=["session"])] == [True]

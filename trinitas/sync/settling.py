@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from trinitas import times
 from trinitas.errors import Conflict, InvalidInput
 from trinitas.memory import conflicts, lookup, shared_edits, staleness, writing
+from trinitas.memory.digesting import digests
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.results import bylines
 from trinitas.store import history, memories, variants
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
-from trinitas.store.variants import Variant
+from trinitas.store.variants import Edit, Variant
 from trinitas.sync import fields
 from trinitas.sync.team.versions import ROAD as TEAM_ROAD
 
@@ -93,7 +94,9 @@ def settle(
                 new = _with_value(old, field, {"content": text, "details": anchors})
         new = conflicts.with_rivals(new, [rival for rival in rivals if field not in (None, rival.field)])
         changes = {name: getattr(new, name) for name in Record.__struct_fields__ if name not in _NOT_CHOSEN}
-        return writing.edit(tx, old, store.settings, by=store.scope, **changes)
+        settled = writing.edit(tx, old, store.settings, by=store.scope, **changes)
+    digests.follow_edit(store, old, settled)
+    return settled
 
 
 def reopen(store: ScopedStore, id: str, version: int, expected: str) -> bool:
@@ -108,25 +111,30 @@ def reopen(store: ScopedStore, id: str, version: int, expected: str) -> bool:
             raise InvalidInput(f"Version {version} of the memory {settled.id} had no conflict.")
         writing.check_editable(tx, settled)
         edits = variants.edits(tx, settled.key)
-        last = edits[-1] if edits else None
-        if last is None or last.file or last.before.version != version:
-            rivals = conflicts.rivals(before)
-            still_open = [one for one in rivals if one.road != TEAM_ROAD or one in conflicts.rivals(settled)]
-            _restore(tx, settled, conflicts.with_rivals(before, still_open))
-            return len(still_open) > len(conflicts.rivals(settled))
-        # It is shared and not exported yet. A further edit would leave it settled, so this one is dropped.
-        row = memories.as_stored(tx, settled.key)
-        by_root = variants.of(tx, row)
-        variants.put(tx, row, {})  # a memory with no variants has no edits to note
-        tx.shown = {key: one for key, one in tx.shown.items() if key != row.key}
-        row = _restore(tx, row, _former(tx, row, last.row_version) or before)
-        variants.put_edits(tx, row.key, edits[:-1])
-        as_before = {
-            root: Variant(one.record and shared_edits.applied(one.record, last.after, last.before), one.files)
-            for root, one in by_root.items()
-        }
-        variants.put(tx, row, as_before)
-    return True
+        rivals, left = conflicts.rivals(before), conflicts.rivals(settled)
+        if edits and not edits[-1].file and edits[-1].before.version == version:
+            _drop_last_edit(tx, settled, before, edits)
+        else:
+            rivals = [one for one in rivals if one.road != TEAM_ROAD or one in left]
+            _restore(tx, settled, conflicts.with_rivals(before, rivals))
+    digests.follow_edit(store, settled, before)
+    return len(rivals) > len(left)
+
+
+def _drop_last_edit(tx: Transaction, settled: Record, before: Record, edits: list[Edit]) -> None:
+    """Take back a shared memory's edit that is not exported yet. A further edit would leave it settled."""
+    *earlier, last = edits
+    row = memories.as_stored(tx, settled.key)
+    by_root = variants.of(tx, row)
+    variants.put(tx, row, {})  # a memory with no variants has no edits to note
+    tx.shown = {key: one for key, one in tx.shown.items() if key != row.key}
+    row = _restore(tx, row, _former(tx, row, last.row_version) or before)
+    variants.put_edits(tx, row.key, earlier)
+    as_before = {
+        root: Variant(one.record and shared_edits.applied(one.record, last.after, last.before), one.files)
+        for root, one in by_root.items()
+    }
+    variants.put(tx, row, as_before)
 
 
 def _find(store: ScopedStore, tx: Transaction, id: str, expected: str | None) -> Record:
