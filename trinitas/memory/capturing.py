@@ -23,7 +23,7 @@ from trinitas.memory.digesting import digests
 from trinitas.memory.lessons import listing
 from trinitas.memory.lessons.triggers import WHEN
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import RULE, RULE_TYPES, Record, Saved
+from trinitas.records import CHECKED, RULE, RULE_TYPES, Record, Saved
 from trinitas.store import memories
 from trinitas.store.filters import Filter
 
@@ -127,7 +127,7 @@ def _may_take_in(stored: Record, repeat: Record) -> bool:
 def _part_after(stored: Record, repeat: Record) -> str | None:
     """Return a memory's part once it is repeated. What is said in two parts holds in the whole project."""
     part: str | None = stored.details.get(listing.PART)
-    is_settled = stored.author == "user" or listing.CHECKED in stored.details
+    is_settled = stored.author == "user" or CHECKED in stored.details
     if (is_settled and repeat.author != "user") or authors.person_of(stored) != authors.person_of(repeat):
         return part
     is_kept = stored.type == RULE and parts.WHOLE_PROJECT not in repeat.refs

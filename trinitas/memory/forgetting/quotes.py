@@ -22,9 +22,8 @@ from trinitas import authors
 from trinitas.memory import removal
 from trinitas.memory.forgetting import clues, quoting_runs
 from trinitas.memory.forgetting.clues import Clue, is_kept_on_purpose
-from trinitas.memory.lessons import listing
 from trinitas.memory.scope import is_everywhere
-from trinitas.records import COMMAND, COMMIT, EDIT, FIX, READ, SESSION, Record
+from trinitas.records import CHECKED, COMMAND, COMMIT, EDIT, FIX, READ, SESSION, Record
 from trinitas.store import expiry, forks, history, memories, namespaces, seen, sources
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -232,4 +231,4 @@ def _is_from_an_agent(record: Record) -> bool:
 
 def _is_learnt(record: Record) -> bool:
     """Whether a memory is a lesson that a model worded from the user's messages."""
-    return record.author != "user" and listing.CHECKED in record.details
+    return record.author != "user" and CHECKED in record.details

@@ -15,7 +15,7 @@ from trinitas.events.readers.base import without_blocks
 from trinitas.memory import writing
 from trinitas.memory.lessons import listing, support
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import QUOTATION, RULE_TYPES, Record
+from trinitas.records import CHECKED, QUOTATION, RULE_TYPES, Record
 from trinitas.store import links, memories, quotations
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -123,8 +123,8 @@ def add(store: ScopedStore, tx: Transaction, lesson: Record, message: Record, te
 
 def mark_as_checked(store: ScopedStore, tx: Transaction, lesson: Record) -> None:
     """Note that a lesson's wording has been held against a quotation."""
-    if listing.CHECKED not in lesson.details:
-        checked = replace(lesson, details=lesson.details | {listing.CHECKED: True})
+    if CHECKED not in lesson.details:
+        checked = replace(lesson, details=lesson.details | {CHECKED: True})
         writing.overwrite(tx, lesson, writing.prepare(checked, store.settings))
 
 
@@ -151,7 +151,7 @@ def _noted_from(
     noted = Filter(namespaces=store.scope.to_search(messages[0].ns), types=RULE_TYPES, by_user=False)
     found = []
     for rule in memories.newest(tx, noted.own(store.scope), listing.MOST):
-        message = None if listing.CHECKED in rule.details else support.last_before(messages, rule)
+        message = None if CHECKED in rule.details else support.last_before(messages, rule)
         text = _closest_sentences(rule.content, own_words(message)) if message else None
         if message and text and not support.is_spent(tx, message):
             found.append((rule, message, text))

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from trinitas import authors, records
+from trinitas import authors
 from trinitas.errors import InvalidInput
 from trinitas.memory.lessons import triggers
 from trinitas.memory.lessons.triggers import Trigger
-from trinitas.records import RULE, RULE_TYPES, SHARED_BY, Record
+from trinitas.records import CHECKED, RULE, RULE_TYPES, SHARED_BY, Record
 from trinitas.store import memories, quotations
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -21,7 +21,6 @@ MOST = 1000
 # Keys in a lesson's `details`.
 PART = "part"
 """The folder that it holds in, from the project's root. Without it, the lesson holds in the whole project."""
-CHECKED = records.CHECKED
 ENFORCED = "enforced"
 """Set when the user has made it a check."""
 SHARED = "shared"

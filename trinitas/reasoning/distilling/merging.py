@@ -13,7 +13,7 @@ from trinitas.memory.scope import GLOBAL
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.reasoning import answers
 from trinitas.reasoning.distilling.reading import Proposal
-from trinitas.records import RULE, RULE_TYPES, Record
+from trinitas.records import CHECKED, RULE, RULE_TYPES, Record
 from trinitas.store import memories
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -185,7 +185,7 @@ class Merger:
             return old
         wording = " ".join(str(proposal.lesson).split())
         self._check_rests_on(wording, quoted, self._users_wording(old))
-        details = old.details | {listing.CHECKED: True}
+        details = old.details | {CHECKED: True}
         if proposal.when:
             details = triggers.set_in(details, triggers.in_details({triggers.WHEN: proposal.when}))
         reworded = replace(old, content=wording, details=details, updated_at=times.now())
@@ -205,7 +205,7 @@ class Merger:
 
     def _reinforce(self, lesson: Record, quoted: list[_Quoted], *, is_checked: bool = False) -> None:
         """Add evidence. A rule that an agent had only noted becomes the user's if it rests on that."""
-        if not (is_checked or listing.CHECKED in lesson.details or lesson.author == "user"):
+        if not (is_checked or CHECKED in lesson.details or lesson.author == "user"):
             self._check_rests_on(lesson.content, quoted)
         for message, text in quoted:
             evidence.add(self._store, self._tx, lesson, message, text)
