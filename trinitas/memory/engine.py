@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from trinitas.search.searcher import Searcher
 
 MASKING_SECONDS = 0.5
-"""So long may a start spend on an older release's secrets. A background job masks the rest."""
+"""How long a start may spend on an older release's secrets. A background job masks the rest."""
 
 Use = Literal["lasting", "serving", "brief", "viewing"]
 """What a store is opened for.

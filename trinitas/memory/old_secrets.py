@@ -23,7 +23,7 @@ MEMORIES_IN_A_STEP = 200
 
 
 def mask_some(database: Database, settings: Settings, seconds: float) -> bool:
-    """Mask old memories for about so long. Return False if some are left that this process could mask."""
+    """Mask old memories for about `seconds`. Return False if this process has more to mask."""
     deadline = time.monotonic() + seconds
     patience = min(seconds, settings.lock_timeout)
     while settings.redact_secrets and not settings.read_only and _mask_next(database, patience):

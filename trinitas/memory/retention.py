@@ -56,7 +56,7 @@ def remove_old(store: ScopedStore, within: Namespaces) -> int:
     for ns, session_id in dict.fromkeys((ns, session_id) for *_, ns, session_id in rows if session_id):
         _complete_digest(store, ns, session_id)
     if rows:
-        _spare_hooks_a_search(store)
+        _note_if_nothing_was_forgotten(store)
     removed = 0
     for start in range(0, len(rows), removal.BATCH):
         batch = Filter.in_any_state(keys=[key for key, *_ in rows[start : start + removal.BATCH]])
@@ -90,7 +90,7 @@ def _complete_digest(store: ScopedStore, ns: str, session_id: str) -> None:
             digests.refresh_for(store, last)
 
 
-def _spare_hooks_a_search(store: ScopedStore) -> None:
+def _note_if_nothing_was_forgotten(store: ScopedStore) -> None:
     """Note if format 1 left no tombstones here. Hooks would look for those among all that has lapsed."""
     with store.write(durable=False) as tx:
         if not (meta.get(tx, meta.HISTORIES_CHECKED) or sources.has_foreign_tombstones(tx)):

@@ -1,4 +1,4 @@
-"""The *signs* by which each of the user's machines knows a project, whatever it is called there."""
+"""Recognise a project on another machine by its *signs*: its remote, its first commit or its files' names."""
 
 import contextlib
 import functools
