@@ -176,9 +176,8 @@ class SyncImport:
         # It may have come by another road. Then one of the files says what it says, or once said.
         said = {(one.created_at, one.content) for one in states}
         is_in_files = any((one.record.created_at, one.record.content) in said for one in versions or ())
-        if sync_tables.exists(tx) and sync_tables.items(
-            tx, "key", [row.key]
-        ):  # another machine may have other texts
+        if sync_tables.exists(tx) and sync_tables.items(tx, "key", [row.key]):
+            # Another machine may have other texts of it.
             is_in_files = any(one.record.created_at == row.created_at for one in versions or ())
         if not (source or (door.may_share(row) and (is_in_files or row.origin == TEAM))):
             if versions is None:  # the notice may be true, but nothing shows that it is
