@@ -11,8 +11,10 @@ import pytest
 
 from tests.stores import traces
 from trinitas import Memory, Reviews
+from trinitas.backups.store_copy import copy_store
 from trinitas.exchange.exporter import Exporter
-from trinitas.memory import editing, engine, old_secrets
+from trinitas.memory import editing, engine, old_secrets, undoing
+from trinitas.settings import Settings
 from trinitas.store import memories, meta
 from trinitas.store.filters import Filter
 
@@ -90,6 +92,26 @@ def test_with_redaction_off_the_text_that_is_shown_can_be_edited():
     with Memory(redact_secrets=False) as memory:
         shown, fields = {"content": memory.get("note").content}, {"content": f"{NOTE} of all"}
         assert editing.update(memory.store, "note", fields, shown).content == f"{NOTE} of all"
+
+
+def test_a_copy_of_the_store_keeps_the_originals_and_hides_them_too(tmp_path):
+    with Memory() as memory:
+        memory.store.mask_old_secrets()
+    copy_store(memory.settings, Settings.load(db=str(tmp_path / "copy.db")))
+    for is_redacting in (True, False):
+        with Memory(tmp_path / "copy.db", redact_secrets=is_redacting) as copy:
+            assert {secret in exported(copy) for secret in SECRETS} == {not is_redacting}
+
+
+def test_an_undo_brings_no_secret_back():
+    with Memory() as memory:
+        memory.store.mask_old_secrets()
+        before = memory.get("note")
+        with undoing.recorded(memory.store, before) as receipt:
+            memory.update("note", content="Deploy by hand")
+        undoing.undo(memory.store, receipt)
+        assert memory.get("note").content == before.content
+        assert not [secret for secret in SECRETS if secret in exported(memory)]
 
 
 def test_an_unfinished_review_is_masked_and_can_go_on(monkeypatch):
