@@ -6,8 +6,9 @@ from tests.hooks.sessions import QuickSession
 from tests.repositories import repository
 from trinitas import Memory
 from trinitas.memory import tidying
-from trinitas.memory.lessons import evidence
+from trinitas.memory.lessons import descriptions, evidence, listing
 from trinitas.store import links
+from trinitas.store.filters import Filter
 from trinitas.tools import paging
 
 ASKED = "Find out why the invoice totals are rounded wrongly"
@@ -184,11 +185,11 @@ def test_a_restored_persona_gives_way_to_one_that_was_distilled_meanwhile(memory
     assert only(memory, "persona").id == newer
 
 
-def test_a_summary_follows_its_source_and_a_merge_stands_in_for_its_own(memory):
+def test_a_summary_stands_in_for_an_archived_source_but_not_for_a_corrected_one(memory):
     first, second = (memory.capture(text).id for text in (WRONG, REASON))
     summary, merged = memory.summarize(first).id, memory.merge([first, second]).id
     memory.archive(first)
-    assert [memory.get(id).archived for id in (summary, merged)] == [True, False]
+    assert [memory.get(id).archived for id in (summary, merged)] == [False, False]
     memory.update(first, archived=False, content=f"{WRONG} It is slow too.")
     assert only(memory, "summary").id == summary
     memory.update(first, content=RIGHT)
@@ -203,12 +204,14 @@ def test_a_lesson_does_not_quote_a_silenced_message(shop):
     def quoted():
         with shop.store.read() as tx:
             listed = [one.content for one in evidence.of_lesson(tx, lesson)]
+            (described,) = descriptions.of(shop.store, tx, listing.find(tx, Filter()))
+        listed += [one["content"] for one in described["quotations"]]
         return listed + [link["title"] for link in paging._links_of(shop, lesson) if link["title"]]
 
     shop.archive(message.id)
     assert quoted() == []
     shop.update(message.id, archived=False)
-    assert quoted() == ["Find out why"] * 2
+    assert quoted() == ["Find out why"] * 3
 
 
 def test_a_conversation_that_has_no_digest_gets_none_from_an_edit(memory):

@@ -234,11 +234,15 @@ def _reinstate_distilled(tx: Transaction, superseded: Record, settings: Settings
 
 
 def _silence_distilled(tx: Transaction, source: Record) -> None:
-    """Archive what was made from a memory, and note why. What somebody has archived by itself stays so."""
+    """Archive what was made from a memory, and note why. What somebody has archived by itself stays so.
+
+    A summary stays, since people make one so that they can archive its sources. A quotation is always
+    archived, and is shown or not with its message.
+    """
     silenced = [
         item
         for item in layers.made_from(tx, source)
-        if item.type != QUOTATION  # it is always archived, and `evidence.of_lesson` looks at its message
+        if item.type not in (layers.SUMMARY, QUOTATION)
         and (not item.archived or links.targets_of(tx, [item.key], links.SILENCED_WITH))
     ]
     for item in silenced:

@@ -20,19 +20,19 @@ def tallies(tx: Transaction, lessons: Sequence[int]) -> dict[int, tuple[int, dat
     return {lesson: (sessions, times.from_ms(latest)) for lesson, sessions, latest in rows}
 
 
-def of_lesson(tx: Transaction, lesson: int) -> list[int]:
-    """The keys of a lesson's quotations, oldest first."""
-    return of_lessons(tx, [lesson]).get(lesson, [])[::-1]
-
-
 def of_lessons(tx: Transaction, lessons: Sequence[int]) -> dict[int, list[int]]:
-    """The keys of these lessons' quotations, newest first."""
+    """The keys of these lessons' quotations, newest first, but none of a message that is archived."""
     query = f"""
-        SELECT target, key FROM links CROSS JOIN memories WHERE target IN ? AND {_OF_THE_USER}
+        SELECT target, key FROM links CROSS JOIN memories AS quotation WHERE target IN ? AND {_OF_THE_USER}
+        AND NOT EXISTS (
+            SELECT 1 FROM links AS origin CROSS JOIN memories AS message
+            WHERE origin.source = quotation.key AND origin.relation = ? AND message.key = origin.target
+            AND message.archived = 1
+        )
         ORDER BY created_at DESC, key DESC
     """
     found: dict[int, list[int]] = {}
-    for lesson, key in tx.rows(query, (lessons, SUPPORTS)):
+    for lesson, key in tx.rows(query, (lessons, SUPPORTS, DERIVED_FROM)):
         found.setdefault(lesson, []).append(key)
     return found
 

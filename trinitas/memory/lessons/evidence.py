@@ -101,12 +101,8 @@ def _gist(text: str) -> list[str]:
 
 def of_lesson(tx: Transaction, lesson: Record) -> list[Record]:
     """Return a lesson's quotations that the caller may see, oldest first, but none of a silenced message."""
-
-    def is_silenced(quotation: int) -> bool:
-        messages = links.targets_of(tx, [quotation], links.DERIVED_FROM)
-        return bool(memories.keys(tx, Filter(keys=messages, archived=True, expired=None, superseded=None)))
-
-    return memories.by_keys(tx, [key for key in quotations.of_lesson(tx, lesson.key) if not is_silenced(key)])
+    newest_first = quotations.of_lessons(tx, [lesson.key]).get(lesson.key, [])
+    return memories.by_keys(tx, newest_first[::-1])
 
 
 def add(store: ScopedStore, tx: Transaction, lesson: Record, message: Record, text: str) -> None:
