@@ -129,6 +129,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             return Path(self.home, f"postgresql-{zlib.crc32(self.db_name.encode(errors='replace')):08x}")
         return environment.absolute(self.db)
 
+    @property
+    def hooks_folder(self) -> Path:
+        """The folder with the spool, and with each session's state and log."""
+        return Path(self.home, "hooks")
+
     def db_identity(self) -> object:
         """Return a value that is equal for one store, and differs once its file is deleted or replaced."""
         if self.uses_postgres:

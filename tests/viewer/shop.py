@@ -10,7 +10,6 @@ from tests.repositories import git, repository
 from trinitas import Memory, Reviews, times
 from trinitas.events.event import Batch, Event
 from trinitas.files.private_files import make_folder
-from trinitas.hooks.paths import hooks_folder
 from trinitas.sessions import injection_log, recording
 
 NS = "shop"
@@ -91,9 +90,9 @@ def record_session(memory, session_id, steps, began, host="claude-code", branch=
 
 
 def log_injection(memory, session_id, time, event, tokens, reasons, ns=NS):
-    make_folder(hooks_folder(memory.settings))
+    make_folder(memory.settings.hooks_folder)
     entry = injection_log.Injection(times.iso(time), session_id, event, tokens, reasons, ns)
-    injection_log.append(hooks_folder(memory.settings) / f"{session_id.encode().hex()[:99]}.injected", entry)
+    injection_log.append(memory.settings.hooks_folder / f"{session_id.encode().hex()[:99]}.injected", entry)
 
 
 def checkout(folder: Path) -> Path:

@@ -7,7 +7,6 @@ from tests.lessons.talk import add, read, talk
 from tests.lessons.talk import lessons as stored_lessons
 from trinitas import times
 from trinitas.files.private_files import make_folder
-from trinitas.hooks.paths import hooks_folder
 from trinitas.sessions import injection_log
 
 DRAFTS = "Open pull requests as drafts."
@@ -62,5 +61,5 @@ def log_lessons(memory, session_id, time, ids):
     entry = injection_log.Injection(
         times.iso(time), session_id, "SessionStart", tokens, reasons, memory.ns, lesson_tokens=tokens
     )
-    make_folder(hooks_folder(memory.settings))
-    injection_log.append(hooks_folder(memory.settings) / f"{session_id}.injected", entry)
+    make_folder(memory.settings.hooks_folder)
+    injection_log.append(memory.settings.hooks_folder / f"{session_id}.injected", entry)

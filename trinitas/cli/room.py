@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from trinitas.access import audit
-from trinitas.hooks.paths import hooks_folder
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.settings import Settings
 from trinitas.store import backups, totals
@@ -35,10 +34,8 @@ def measure(store: ScopedStore) -> dict[str, int]:
     settings, live = store.settings, store.settings.db_path
     with store.read() as tx:
         sizes = totals.room(tx)
-    spooled = set(hooks_folder(settings).glob("spool-*/*"))
-    sizes["logs"] += _bytes_of(
-        {*audit.files(settings).values(), *hooks_folder(settings).rglob("*")} - spooled
-    )
+    spooled = set(settings.hooks_folder.glob("spool-*/*"))
+    sizes["logs"] += _bytes_of({*audit.files(settings).values(), *settings.hooks_folder.rglob("*")} - spooled)
     return sizes | {
         "backups": _bytes_of(backups.usual_folder(settings).rglob("*")),
         "upgrade_copies": _bytes_of(backups.of_migrations(live)),

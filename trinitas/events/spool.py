@@ -33,7 +33,7 @@ class Spool:
     def __init__(self, settings: Settings, remote: str | None = None) -> None:
         """`remote` names a server and a project, so that a project that is refused there blocks no other."""
         destination = path_digest(remote or settings.db_path, 12)
-        self.folder = Path(settings.home, "hooks", f"spool-{destination}")
+        self.folder = settings.hooks_folder / f"spool-{destination}"
 
     def put(self, batch: Batch) -> None:
         """Add a batch to the end of the queue."""
@@ -106,7 +106,7 @@ def for_server(settings: Settings, url: str, ns: str | None) -> Spool:
 
 def folders(settings: Settings) -> Iterator[Path]:
     """Yield the folder of each spool."""
-    return Path(settings.home, "hooks").glob("spool-*")
+    return settings.hooks_folder.glob("spool-*")
 
 
 def waiting_for(settings: Settings, url: str) -> set[str | None]:
@@ -127,12 +127,12 @@ def keep_here(settings: Settings, url: str, namespaces: Iterable[str | None]) ->
 
 def count_all_batches(settings: Settings) -> int:
     """Return how many batches are waiting, for all destinations together."""
-    return len(list(Path(settings.home, "hooks").glob("spool-*/*.json")))
+    return len(list(settings.hooks_folder.glob("spool-*/*.json")))
 
 
 def all_held(settings: Settings) -> list[Path]:
     """Return the files of the events that any server will not take."""
-    return sorted(Path(settings.home, "hooks").glob("spool-*/*.held"))
+    return sorted(settings.hooks_folder.glob("spool-*/*.held"))
 
 
 def _settle(path: Path, refusals: list[str]) -> list[str]:

@@ -31,7 +31,7 @@ from trinitas.hooks.context import Injected, joined
 from trinitas.hooks.destination import Destination
 from trinitas.hooks.injector import Injector, private_note
 from trinitas.hooks.lesson_teller import LessonTeller
-from trinitas.hooks.paths import digest_of, hooks_folder, last_run_file
+from trinitas.hooks.paths import digest_of, last_run_file
 from trinitas.hooks.rewinds import Rewinds
 from trinitas.hooks.state import StateFile, claim, delete_idle_files, locked
 from trinitas.hooks.tool_events import ToolEvent
@@ -137,8 +137,8 @@ class Hook:
         # A subagent has not heard what its parent was told, so it has a state of its own.
         is_subagent = event.agent_id and self._action not in SESSION_ACTIONS
         agent = f"{session} {event.agent_id}" if is_subagent else session
-        self._state_path = hooks_folder(settings) / f"{digest_of(agent)}.json"
-        self._log = hooks_folder(settings) / f"{digest_of(session)}.injected"
+        self._state_path = settings.hooks_folder / f"{digest_of(agent)}.json"
+        self._log = settings.hooks_folder / f"{digest_of(session)}.injected"
 
     def answer(self, send: Callable[[str], None]) -> None:
         """Handle the event, and send what to print."""

@@ -13,7 +13,7 @@ import msgspec
 from trinitas import environment, hosts
 from trinitas.files.json_fields import object_in
 from trinitas.files.private_files import atomic_write
-from trinitas.hooks.paths import digest_of, hooks_folder
+from trinitas.hooks.paths import digest_of
 from trinitas.hooks.state import SessionState, locked
 from trinitas.hosts.base import Host
 from trinitas.settings import Settings, split_list
@@ -34,7 +34,7 @@ class _Request(msgspec.Struct):
 
 def folder(settings: Settings) -> Path:
     """Return the folder that has a file of requests for each project."""
-    return hooks_folder(settings) / "learning"
+    return settings.hooks_folder / "learning"
 
 
 def is_good_moment(host: Host, state: SessionState) -> bool:

@@ -18,7 +18,6 @@ from trinitas.git import project, runner
 from trinitas.git.project import Project
 from trinitas.hooks import context
 from trinitas.hooks.context import Injected
-from trinitas.hooks.paths import hooks_folder
 from trinitas.memory import transcripts
 from trinitas.privacy import live_sessions
 from trinitas.privacy.markers import Markers
@@ -97,12 +96,12 @@ class ParallelEdits:
         return {*ids, opening or session_id}
 
     def _folder_of(self, found: Project, path: str) -> Path:
-        return hooks_folder(self._settings) / "edits" / path_digest(f"{found.name} {path}", 16)
+        return self._settings.hooks_folder / "edits" / path_digest(f"{found.name} {path}", 16)
 
 
 def delete_old(settings: Settings, now: float) -> None:
     """Delete the marks that are no longer recent, and the folders that this leaves empty."""
-    for folder in _listed(hooks_folder(settings) / "edits"):
+    for folder in _listed(settings.hooks_folder / "edits"):
         with contextlib.suppress(OSError):
             for file in folder.iterdir():
                 if now - file.stat().st_mtime > RECENT_SECONDS:

@@ -9,14 +9,9 @@ PROJECT_HOOK_ARGUMENTS = "hook --scope project"
 """How the command of a project's hook starts. The user's hook looks for this text, and then does nothing."""
 
 
-def hooks_folder(settings: Settings) -> Path:
-    """Return the folder that holds the spool, the state of each session and the last error."""
-    return Path(settings.home, "hooks")
-
-
 def last_run_file(settings: Settings, host_id: str) -> Path:
     """Return the empty file whose time shows `trinitas doctor` when a host last ran a hook."""
-    return hooks_folder(settings) / "last-run" / host_id
+    return settings.hooks_folder / "last-run" / host_id
 
 
 def digest_of(text: str) -> str:

@@ -158,7 +158,7 @@ def _is_named_for(source: PastSession, session_id: str) -> bool:
 
 
 def _path_of_note(settings: Settings, session_id: str) -> Path:
-    return Path(settings.home, "hooks", f"{sources.of_session(session_id, None).hex()}.transcript")
+    return settings.hooks_folder / f"{sources.of_session(session_id, None).hex()}.transcript"
 
 
 def _read_note(settings: Settings, session_id: str) -> _Note | None:

@@ -63,7 +63,7 @@ class Tallies:
     """The tallies of this machine, a file for each memory. One that cannot be read is none."""
 
     def __init__(self, settings: Settings) -> None:
-        self._folder = Path(settings.home, "hooks", "unused")
+        self._folder = settings.hooks_folder / "unused"
 
     def without_quiet(self, items: list[Json]) -> list[Json]:
         """Leave the quiet memories out. One that may correct another stays, so none is told without that."""

@@ -168,4 +168,4 @@ def _path_of(settings: Settings, session_id: str) -> Path:
 
 
 def _folder(settings: Settings) -> Path:
-    return Path(settings.home, "hooks", "live")
+    return settings.hooks_folder / "live"

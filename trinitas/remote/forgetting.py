@@ -85,4 +85,4 @@ def readdress(settings: Settings, old_url: str, new_url: str) -> None:
 
 
 def _folder(settings: Settings, url: str) -> Path:
-    return Path(settings.home, "hooks", f"to-forget-{path_digest(url, 12)}")
+    return settings.hooks_folder / f"to-forget-{path_digest(url, 12)}"

@@ -68,7 +68,7 @@ def with_ids_told(settings: Settings, events: Iterable[Event]) -> Iterator[Event
 def newest_logs(settings: Settings, session_id: str | None = None) -> Iterator[list[Injection]]:
     """Yield the log of each session, or only of those with this id, the latest to be told something first."""
     logs = []
-    with contextlib.suppress(FileNotFoundError), os.scandir(Path(settings.home, "hooks")) as files:
+    with contextlib.suppress(FileNotFoundError), os.scandir(settings.hooks_folder) as files:
         for file in files:
             if file.name.endswith(".injected") and (not session_id or _session_of(file.path) == session_id):
                 with contextlib.suppress(FileNotFoundError):  # a hook has just cleared it out

@@ -45,7 +45,7 @@ def state_in(path: Path) -> OldState | None:
 def enter(store: ScopedStore, transcripts: Iterable[Path]) -> None:
     """Enter in the ledger what version 0.1 passed over in these transcripts."""
     settings, opt_outs = store.settings, opt_out.OptOuts(store.settings)
-    states = {path: state_in(path) for path in Path(settings.home, "hooks").glob("*.json")}
+    states = {path: state_in(path) for path in settings.hooks_folder.glob("*.json")}
     waiting = {path: state for path, state in states.items() if state and not opt_outs.has(_name_of(path))}
     for transcript in transcripts if waiting else ():
         with contextlib.suppress(OSError), transcript.open("rb") as file:
@@ -77,7 +77,7 @@ def _first_times(transcript: Path) -> set[bytes]:
 
 
 def _state_path(transcript: Path, settings: Settings) -> Path:
-    return Path(settings.home, "hooks", f"{path_digest(f'{settings.db} {transcript.stem}', 16)}.json")
+    return settings.hooks_folder / f"{path_digest(f'{settings.db} {transcript.stem}', 16)}.json"
 
 
 def _name_of(state_path: Path) -> bytes:
