@@ -1,7 +1,7 @@
 """Photograph the viewer over an invented shop's memories.
 
 Usage: python -m scripts.screenshots FOLDER [NAME...]
-docs/viewer.png is timeline.png, docs/viewer-session.png is session.png, and so on.
+docs/viewer.png is lessons.png, and docs/viewer-session.png is session.png.
 """
 
 import contextlib
