@@ -41,7 +41,7 @@ def test_a_missing_extra_is_named(monkeypatch):
     for name in [name for name in sys.modules if name.startswith("trinitas.store.postgres")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(StoreError, match=r"trinitas\[postgres\]") as refusal:
+    with pytest.raises(StoreError, match=r"pip install .*psycopg") as refusal:
         Memory("postgresql://ann:hunter2@127.0.0.1:1/memory")
     assert "hunter2" not in str(refusal.value)
 

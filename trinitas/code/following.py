@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from trinitas.code.working_tree import is_in_submodule
 
 COMMITTED_WITHIN_SECONDS = 12 * 3600
 """What was added so soon after a memory was probably in the working tree already."""
+_SUBJECT = re.compile(r"(.+?),? (?:was|is) ")
 
 
 class Fate(NamedTuple):
@@ -65,6 +67,11 @@ def lost_on_the_way(history: History, anchor: Anchor) -> Iterator[Fate]:
     gone += [name for name in anchor.symbols if name in lost and history.lacks_symbol(name, lost[name][0])]
     for name in gone:
         yield Fate(True, f"{name} was in commit {commit[:SHORT_HASH]}, and is not in this checkout")
+
+
+def subjects(mark: str) -> list[list[str]]:
+    """Return what each reason in a `stale` mark is about: a path or a symbol, and any later name of it."""
+    return [found[1].split(", later ") for reason in mark.split("; ") if (found := _SUBJECT.match(reason))]
 
 
 def _went_with_its_file(symbol: list[Change], files: Iterable[list[Change]]) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from trinitas import authors
+from trinitas.code import following
 from trinitas.memory import mirror_checks, searching, staleness
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import statuses
@@ -193,6 +194,4 @@ def _is_outdated(record: Marked, patch: patches.Patch) -> bool:
     """
     if record.unmerged or record.newer:
         return True
-    reasons = record.stale.split("; ") if record.stale else []
-    removed_here = tuple(f"{name} " for name in patch.removed)
-    return not all(reason.startswith(removed_here) for reason in reasons if "deleted" in reason)
+    return any(patch.removed.isdisjoint(names) for names in following.subjects(record.stale or ""))
