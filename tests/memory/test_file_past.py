@@ -9,6 +9,7 @@ from trinitas import Memory, times
 from trinitas.git import runner
 from trinitas.learning.learner import Learner
 from trinitas.viewer.views.files import file as file_view
+from trinitas.viewer.views.files import files as files_view
 
 pytestmark = pytest.mark.slow
 
@@ -71,6 +72,18 @@ def test_an_agents_commit_is_in_the_past_of_its_files(shop, prints_its_hash):
     shop.learn()
     assert shop.past("tax.py") == ["Add the tax", "Round once"]
     assert shop.memory.timeline(file="tax.py")[-1].is_activity
+
+
+def test_shared_memories_do_not_crowd_out_a_commits_files(shop):
+    (shop.folder / ".trinitas").mkdir()
+    shared = [f".trinitas/memories/{number}.json" for number in range(60)]
+    shop.commit("Round once", "tax.py", *shared)
+    shop.learn()
+    assert shop.past("tax.py") == ["Round once"]
+    assert [path for one in shop.memory.page(types=["commit"]) for path in one.refs] == ["tax.py"]
+
+    shop.memory.create("Stored with them", "commit", refs=shared[:2])
+    assert [one["path"] for one in files_view(shop.memory)["items"]] == ["tax.py"]
 
 
 def test_a_namesake_is_not_shown(shop):

@@ -12,7 +12,7 @@ from trinitas.events import commands, commits
 from trinitas.exchange.items import CommitFiles, ImportedRecord, foreign
 from trinitas.git import runner
 from trinitas.memory import writing
-from trinitas.memory.scoped_store import ScopedStore
+from trinitas.memory.scoped_store import ScopedStore, is_in_team_folder
 from trinitas.mirrors import copies, places
 from trinitas.mirrors.copies import Copy
 from trinitas.mirrors.parts import Files, Unreadable
@@ -55,6 +55,8 @@ def log(root: Path) -> list[ImportedRecord]:
         text = masking.shortened(message, LONGEST_MESSAGE)
         if text and not author.endswith("[bot]"):
             changes = [line.split("\t")[1:] for line in listed.splitlines() if line]
+            # Shared memories are no work on the project, and would take the places of the files that are.
+            changes = [one for one in changes if not any(map(is_in_team_folder, one))]
             paths = [path for change in changes for path in change][:MOST_FILES_IN_A_COMMIT]
             renames = [change[::-1] for change in changes if len(change) == 2][:MOST_RENAMES_IN_A_COMMIT]
             # Not named by its hash, which a rebase changes.

@@ -269,3 +269,8 @@ class ScopedStore:
     def is_usable(self) -> bool:
         """Whether a new connection could use the database now."""
         return self._engine.database.is_usable()
+
+
+def is_in_team_folder(path: str) -> bool:
+    """Return whether a path, as git lists it, is one of the files through which a team shares memories."""
+    return TEAM_FOLDER in path.split("/")[:-1]

@@ -1,12 +1,14 @@
 """The files that were changed lately, and the past of one."""
 
 import contextlib
+import itertools
 
 from trinitas import times
 from trinitas.memory import Memory, validation
 from trinitas.memory.digesting import session_log
 from trinitas.memory.file_past import FilePast
 from trinitas.memory.mirror_checks import Checker
+from trinitas.memory.scoped_store import is_in_team_folder
 from trinitas.records import COMMIT, EDIT, SESSION, Page, Record
 from trinitas.results import shapes
 from trinitas.results.budget import Json
@@ -36,7 +38,7 @@ def files(memory: Memory, ns: str | None = None) -> Json:
     changes.sort(key=lambda change: change[1], reverse=True)
     found: dict[tuple[str, str], Json] = {}
     for name, time, paths in changes[:RECENT_CHANGES]:
-        for path in paths:
+        for path in itertools.filterfalse(is_in_team_folder, paths):  # an older commit may list those
             if (name, path) not in found:
                 found[name, path] = {"ns": name, "path": path, "last_at": times.iso(time), "changes": 0}
             found[name, path]["changes"] += 1
