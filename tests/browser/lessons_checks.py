@@ -141,3 +141,17 @@ def test_the_screens_and_their_dialogs_are_accessible_and_fit(store, visit, look
     go(page, "payoff?ns=shop").get_by_text("The same as a table").click()
     check()
     assert problems == []
+
+
+def test_a_lesson_and_what_was_distilled_have_the_manuals_names(store, visit):
+    lesson = learnt(store, "Open pull requests as drafts.", "Always make pull requests drafts.")
+    noted = store.scoped(author="agent").capture("Prefer small functions.", "rule").id
+    store.link(lesson, noted)
+    store.link(lesson, store.create("Deploys are weekly.", "atom").id)
+    store.link(lesson, store.create("Redis was turned down.", "atom", tags=["rejected"]).id)
+    page = visit("briefing?ns=shop")
+    for text, word in (("Open pull", "lesson"), ("small functions", "rule")):
+        expect(page.locator(".told-item").filter(has_text=text).locator(".badge")).to_have_text(word)
+    legend = go(page, "graph?ns=shop").locator(".filters .badge").all_inner_texts()
+    assert set(legend) - {"quotation", "turn", "session"} == {"lesson", "rule", "fact", "rejected"}
+    expect(page.get_by_role("link", name="lesson: Open pull requests")).to_be_visible()

@@ -8,7 +8,7 @@ from trinitas.memory.mirror_checks import Checker
 from trinitas.memory.scope import EVERY
 from trinitas.reasoning.canvas import Canvas, label
 from trinitas.records import Record
-from trinitas.results import shapes
+from trinitas.results import bylines, shapes
 from trinitas.results.budget import Json
 from trinitas.store import links, memories
 from trinitas.store.filters import Filter
@@ -93,7 +93,10 @@ def graph(memory: Memory, ns: str | None = None, around: str | None = None) -> J
     """Return the link graph of a namespace, or of the memory whose id is `around`."""
     in_sight = memory.scoped(allowed=memory.scope.to_list(None if around else ns), home=None)
     result = Canvas(in_sight).graph(EVERY, around, MAX_NODES)
-    nodes = [{"id": node.id, "type": node.type, "label": label(node)} for node in result.nodes]
+    nodes = [
+        {"id": node.id, "type": node.type, "tags": node.tags, "by": bylines.of(node), "label": label(node)}
+        for node in result.nodes
+    ]
     return {"nodes": nodes, "edges": result.edges, "is_cut": result.is_cut}
 
 

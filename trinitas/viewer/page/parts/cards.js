@@ -8,6 +8,7 @@ import { Content, matchedWords, PlainText, wholeText } from "./markdown.js";
 
 const TAGS_SHOWN = 4;
 const ATOM_KINDS = ["decision", "rejected", "deferred", "fact", "state"];
+const RULE_TYPES = ["rule", "preference", "feedback"];
 const SHARED = { folder: "In the team's folder", server: "Others can read it" };
 
 const byline = ({ whose }) => whose && `${/^an? (file|import|commit)$/.test(whose) ? "from" : "by"} ${whose}`;
@@ -18,8 +19,12 @@ export function Opener({ id, children, ...attributes }) {
   return html`<a href=${link({ id })} data-item data-id=${id} aria-current=${current} ...${attributes}>${children}</a>`;
 }
 
-// What was distilled has the type "atom", and a tag that says what it is.
-const kindOf = ({ type, tags }) => (type === "atom" && tags?.find((tag) => ATOM_KINDS.includes(tag))) || type;
+// The manual's word for a memory. What was distilled has the type "atom", and a tag that says what it is. A rule is a
+// lesson if it is the user's own, in their words or an agent's.
+export function kindOf({ type, tags, by }) {
+  if (type === "atom") return tags?.find((tag) => ATOM_KINDS.includes(tag)) ?? "fact";
+  return RULE_TYPES.includes(type) && (!by || by === "user, as an agent put it") ? "lesson" : type;
+}
 
 export function KindBadge({ item }) {
   const type = kindOf(item);

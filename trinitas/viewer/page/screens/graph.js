@@ -3,6 +3,7 @@
 import { here, link, linkTo } from "../address.js";
 import { useData } from "../data.js";
 import { Badge, Button, Empty, Header, Problem, spaced, tint } from "../parts/basics.js";
+import { kindOf } from "../parts/cards.js";
 import * as d3 from "../vendor/d3.js";
 import { Maximize, Minus, Plus } from "../vendor/lucide.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../vendor/preact.js";
@@ -42,7 +43,7 @@ export function Graph({ place: { ns, around } }) {
     ${header}
     <div class="row filters">
       ${isCentred && html`<a class="button" href=${linkTo("graph")}>Show all links</a>`}
-      ${[...new Set(data.nodes.map((node) => node.type))].map((type) => html`<${Badge} key=${type} word=${type} />`)}
+      ${[...new Set(data.nodes.map(kindOf))].map((kind) => html`<${Badge} key=${kind} word=${kind} />`)}
       ${data.is_cut && html`
         <span class="soft push">
           Only ${data.nodes.length} are shown. Open one and choose Graph to see around it.
@@ -86,8 +87,8 @@ function Canvas({ graph }) {
     const [x, y] = view.apply([node.x, node.y]);
     const [dx, dy] = offsets.get(node) ?? [0, LABEL_HEIGHT];
     return html`
-      <a key=${node.id} href=${link({ id: node.id })} style=${tint(node.type)} onFocus=${() => reveal(node)}
-        aria-label="${node.type}: ${node.label}" aria-current=${chosen === node.id ? "true" : undefined}>
+      <a key=${node.id} href=${link({ id: node.id })} style=${tint(kindOf(node))} onFocus=${() => reveal(node)}
+        aria-label="${kindOf(node)}: ${node.label}" aria-current=${chosen === node.id ? "true" : undefined}>
         <title>${node.label}</title>
         <circle cx=${x} cy=${y} r=${node.radius} />
         <g class=${offsets.has(node) ? "" : "crowded"} transform="translate(${x + dx} ${y + dy})">

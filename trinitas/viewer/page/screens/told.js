@@ -74,7 +74,7 @@ export function Briefing({ place, overview }) {
   if (!data.text) {
     return html`
       ${header}
-      <${Empty} title="It would be told nothing"><p>Rules, decisions, open work and recent sessions go here.</p><//>`;
+      <${Empty} title="It would be told nothing"><p>Lessons, decisions, open work and recent sessions go here.</p><//>`;
   }
   const shown = data.items.filter((item) => data.shown.includes(item.id));
   const leftOut = data.items.filter((item) => !data.shown.includes(item.id));
