@@ -194,3 +194,30 @@ def test_a_graph_whose_centre_is_forgotten_shows_the_rest(memory, visit):
     expect(page.get_by_role("link", name="note: Note 3")).to_be_visible()
     expect(go(page, f"graph?around={near}").locator("#view")).to_contain_text("has no links")
     expect(page.get_by_role("link", name="note: Note 3")).to_be_visible()
+
+
+def test_a_graph_names_its_centre_and_stays_in_the_middle_of_a_narrower_window(memory, visit):
+    ids = [memory.create(f"A note with a long name, {number}").id for number in range(60)]
+    for number, id in enumerate(ids):
+        for step in (1, 7, 11):
+            memory.link(id, ids[(number + step) % 60])
+    centre = memory.create("The centre of it all").id
+    memory.link(centre, ids[0])
+    page = visit(f"graph?around={centre}")
+    expect(page.locator(".canvas [aria-current] g")).not_to_have_class("crowded")
+
+    def from_the_middle():
+        dot, area = (page.locator(one).first.bounding_box() for one in (".canvas circle", ".canvas"))
+        return dot["x"] - area["x"] - area["width"] / 2
+
+    before = from_the_middle()
+    page.set_viewport_size({"width": 390, "height": 800})
+    settled(settled(page))
+    assert from_the_middle() == pytest.approx(before, abs=2)
+
+
+def test_a_hits_words_are_in_sight_on_a_narrow_card(memory, visit):
+    memory.create("This is about nothing much. " * 9 + "The walrus has toothache. " + "And so on. " * 20)
+    page = visit("memories?q=walrus", viewport={"width": 390, "height": 800})
+    word, excerpt = (page.locator(one).bounding_box() for one in (".excerpt mark", ".excerpt"))
+    assert word["y"] + word["height"] <= excerpt["y"] + excerpt["height"]

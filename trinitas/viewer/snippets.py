@@ -9,6 +9,7 @@ from trinitas.text import words
 MAX_COMPLETIONS = 3
 MAX_SUFFIX_LENGTH = 4
 MIN_STEM_LENGTH = 4
+CHARACTERS_BEFORE_A_MATCH = 70
 _WORD = re.compile(r"\w+")
 _LAST_WORD = re.compile(r"(?<![\w\"./-])[^\W_]{2,40}$")
 
@@ -35,6 +36,16 @@ def complete(tx: Transaction, query: str, within: Namespaces) -> list[str]:
         if len(tx.keywords.newest_with([prefix[:length]], numbers, 1)):
             return [prefix[:length]]
     return []
+
+
+def lead_in(text: str, query: str) -> int:
+    """Return how much of a text to skip, so that its first matching word is in a card's first lines."""
+    (before, _), *matches = highlight(text, query)
+    if not matches or len(before) <= CHARACTERS_BEFORE_A_MATCH:
+        return 0
+    earliest = len(before) - CHARACTERS_BEFORE_A_MATCH
+    gap = re.search(r"[\n.!?]\s", before[earliest:]) or re.search(r"\s", before[earliest:])
+    return earliest + (gap.end() if gap else 0)
 
 
 def highlight(text: str, query: str) -> Parts:

@@ -47,11 +47,12 @@ def card(record: Record, query: str = "") -> Json:
         for name, value in shapes.compact(record).items()
         if name not in ("content", "metadata", "notes")
     }
+    excerpt = _excerpt(record, query)
     return fields | {
         "whose": bylines.for_a_person(record),
         "superseded_by": bool(record.superseded_by),
         "title": record.title and snippets.highlight(record.title, query),
-        "snippet": [] if record.content == record.title else snippets.highlight(_excerpt(record), query),
+        "snippet": [] if record.content == record.title else snippets.highlight(excerpt, query),
     }
 
 
@@ -73,11 +74,11 @@ def in_project(memory: Memory, ns: str) -> Memory:
     return memory.scoped(home=ns, project=None, told_branch=None, told_commit=None)
 
 
-def _excerpt(record: Record) -> str:
+def _excerpt(record: Record, query: str) -> str:
     """Return the start of a memory, or of its matching passage, with an ellipsis at each cut."""
     start = top = 0
     if isinstance(record, Hit) and len(record.content) > SNIPPET_CHARACTERS:
-        start = record.passage[0]
+        start = record.passage[0] + snippets.lead_in(record.content[slice(*record.passage)], query)
     if start == 0:  # front matter says little of a note
         start = top = len(record.content) - len(markdown.split(record.content)[1])
     end = start + SNIPPET_CHARACTERS

@@ -64,7 +64,7 @@ export function Card({ item, clock = false, showsStatus = true, children }) {
             <${Content} flat item=${item} text=${wholeText(snippet)} words=${matchedWords(snippet)} />
           </p>`}
       <//>
-      ${item.why && html`<p class="why">Found by ${item.why}</p>`}
+      ${item.why && html`<p class="why">Found ${item.why.startsWith("near ") ? "" : "by "}${item.why}</p>`}
       ${children}
     </article>`;
 }

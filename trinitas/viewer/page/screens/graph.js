@@ -46,7 +46,7 @@ export function Graph({ place: { ns, around } }) {
       ${[...new Set(data.nodes.map(kindOf))].map((kind) => html`<${Badge} key=${kind} word=${kind} />`)}
       ${data.is_cut && html`
         <span class="soft push">
-          Only ${data.nodes.length} are shown. Open one and choose Graph to see around it.
+          This is only a part. Open a memory and choose Graph to see around it.
         </span>`}
     </div>
     <${Canvas} key="${ns} ${isCentred && around}" graph=${data} />`;
@@ -64,6 +64,15 @@ function Canvas({ graph }) {
   useLayoutEffect(() => {
     surface().call(zoom);
     fit();
+    // What is in the middle stays there when the window is resized or the pane opens.
+    let last = svg.current.getBoundingClientRect();
+    const observer = new ResizeObserver(([{ target }]) => {
+      const [now, { k }] = [target.getBoundingClientRect(), d3.select(target).property("__zoom")];
+      surface().call(zoom.translateBy, (now.width - last.width) / 2 / k, (now.height - last.height) / 2 / k);
+      last = now;
+    });
+    observer.observe(svg.current);
+    return () => observer.disconnect();
   }, []);
 
   const onKeyDown = (event) => {
@@ -81,8 +90,8 @@ function Canvas({ graph }) {
     if (x < 0 || y < 0 || x > width || y > height) surface().call(zoom.translateTo, node.x, node.y);
   };
 
-  const offsets = placedLabels(nodes, view, svg.current?.clientWidth ?? 0);
   const chosen = here().id ?? here().around;
+  const offsets = placedLabels(nodes, view, svg.current?.clientWidth ?? 0, chosen);
   const drawn = (node) => {
     const [x, y] = view.apply([node.x, node.y]);
     const [dx, dy] = offsets.get(node) ?? [0, LABEL_HEIGHT];
@@ -159,9 +168,10 @@ function fitting(nodes, { width, height }) {
     .translate(-(left + right) / 2, -(top + bottom) / 2);
 }
 
-// Finds each label a place beside its node where it covers no other label and no node, the best linked first. A hub
-// may cover nodes. The labels that get no place show on hover or focus. Returns where each one's middle is.
-function placedLabels(nodes, view, width) {
+// Finds each label a place beside its node where it covers no other label and no node: first the chosen one, then
+// the best linked. It and the hubs may cover nodes. The labels that get no place show on hover or focus. Returns where
+// each one's middle is.
+function placedLabels(nodes, view, width, chosen) {
   const boxAt = (node, dx, dy, halfWidth, halfHeight) => ({
     x: node.x * view.k + dx,
     y: node.y * view.k + dy,
@@ -174,14 +184,14 @@ function placedLabels(nodes, view, width) {
   const dots = nodes.map((node) => boxAt(node, 0, 0, node.radius, node.radius));
   const labels = [];
   const offsets = new Map();
-  for (const node of nodes.toReversed()) {
+  for (const node of nodes.toReversed().sort((one, other) => (other.id === chosen) - (one.id === chosen))) {
     const [across, down] = [node.halfWidth + node.radius + 2, LABEL_HEIGHT / 2 + node.radius + 1];
     const boxFor = ([dx, dy]) => boxAt(node, dx, dy, node.halfWidth, LABEL_HEIGHT / 2);
     const isClearOf = (boxes) => (offset) => !boxes.some((box) => overlap(box, boxFor(offset)));
     const x = view.applyX(node.x);
     const isUncut = ([dx]) => x < 0 || x > width || (x + dx > node.halfWidth && x + dx < width - node.halfWidth);
     const free = [[0, down], [0, -down], [across, 0], [-across, 0]].filter(isUncut).filter(isClearOf(labels));
-    const offset = free.find(isClearOf(dots)) ?? (node.degree >= HUB_DEGREE ? free[0] : null);
+    const offset = free.find(isClearOf(dots)) ?? (node.degree >= HUB_DEGREE || node.id === chosen ? free[0] : null);
     if (!offset) continue;
     labels.push(boxFor(offset));
     offsets.set(node, offset);
