@@ -107,6 +107,7 @@ def test_a_backup_is_restored_while_a_server_has_the_store_open(server, tmp_path
 
 def test_two_machines_sync_through_a_folder(tmp_path, monkeypatch):
     (tmp_path / "Notes").mkdir()
+    (tmp_path / "Notes/refunds.txt").touch()  # a path alone does not make two folders one
     monkeypatch.chdir(tmp_path / "Notes")  # it takes git to tell that two repositories are one
     cloud, key, laptop = tmp_path / "My Drive", tmp_path / "key.txt", {"TRINITAS_HOME": str(tmp_path / "two")}
     cloud.mkdir()
