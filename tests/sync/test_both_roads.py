@@ -76,3 +76,60 @@ def test_a_conflict_between_machines_does_not_replace_what_the_team_has(model):
     for one in (laptop, bob):
         model.exchange(one)
         assert {text[13:16] for text in texts_of(one.memory.get(id))} == {"200", "300"}
+
+
+def reword_on_a_branch(model, one):
+    """Share a decision, and give it another text on a branch."""
+    id = one.memory.create("Refunds over 500 need approval.", type="decision").id
+    model.exchange(one)
+    teams.switch(one.memory, "-b", "trial")
+    one.side_branches.append("trial")
+    one.memory.update(id, content="Refunds over 200 need approval.")
+    teams.publish(one.memory)
+    return id
+
+
+def limits(one, id):
+    return {text[13:16] for text in texts_of(one.memory.get(id))}
+
+
+def test_an_edit_does_not_replace_another_machines_text_that_its_checkout_never_showed(model):
+    _, desktop, tablet, bob, _ = model.people
+    id = reword_on_a_branch(model, desktop)
+    carry(desktop, tablet)
+    teams.pull(tablet.memory, desktop.memory)
+    assert limits(tablet, id) == {"500"}
+    tablet.memory.update(id, tags=["money"])
+    tablet.memory.update(id, content="Refunds over 300 need approval.")
+    carry(tablet, desktop)
+    model.merge(desktop)
+    for one in (desktop, tablet, bob):
+        model.exchange(one)
+        assert limits(one, id) == {"200", "300"}
+
+
+def test_an_edit_does_not_replace_a_branchs_text_by_way_of_another_machine(model):
+    laptop, desktop, _, bob, _ = model.people
+    id = reword_on_a_branch(model, laptop)
+    carry(laptop, desktop)
+    teams.pull(desktop.memory, laptop.memory, "trial")
+    teams.switch(laptop.memory, "main")
+    laptop.memory.update(id, content="Refunds over 300 need approval.")
+    carry(laptop, desktop)
+    for one in (desktop, bob):
+        model.exchange(one)
+        assert limits(one, id) == {"200", "300"}
+
+
+def test_an_edit_of_a_teammates_correction_is_no_conflict_between_machines(model):
+    laptop, desktop, _, bob, _ = model.people
+    id = laptop.memory.create("Refunds over 500 need approval.", type="decision").id
+    carry(laptop, desktop)
+    for one in (laptop, bob):
+        model.exchange(one)
+    bob.memory.update(id, content="Refunds over 200 need approval.")
+    for one in (bob, laptop):
+        model.exchange(one)
+    laptop.memory.update(id, content="Refunds over 300 need approval.")
+    carry(laptop, desktop)
+    assert limits(laptop, id) == limits(desktop, id) == {"300"}

@@ -6,11 +6,13 @@ into the user's own row, or into another branch.
 
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
-from trinitas import authors
+from trinitas import authors, times
+from trinitas.memory import conflicts
 from trinitas.records import Record
-from trinitas.store import memories, variants
+from trinitas.store import memories, sync_tables, variants
 from trinitas.store.database import Transaction
 from trinitas.store.variants import Edit, Variant
 
@@ -25,21 +27,36 @@ def spread(tx: Transaction, old: Record, new: Record) -> tuple[Record, Record]:
     by_root = variants.of(tx, stored)
     if not by_root:
         return stored, new
+    editors = by_root.get(tx.checkout or b"") or [*by_root.values()][-1]
+    is_reworded = new.content != old.content
+    if is_reworded and new.version != old.version and editors.unseen and sync_tables.exists(tx):
+        new = _with_rival(new, msgspec.convert(editors.unseen, conflicts.Rival))
     row = applied(stored, old, new)
     if new.ns != old.ns:  # it leaves the project: as it was shown, unless the whole namespace moves
         row, by_root = row if new.version == old.version else new, {}
     elif replace(new, pinned=old.pinned, version=old.version, updated_at=old.updated_at) != old:
-        editors = by_root.get(tx.checkout or b"") or [*by_root.values()][-1]
         seen = editors.files if tx.checkout is not None else []
         variants.put_edits(tx, old.key, [*variants.edits(tx, old.key), Edit(old, new, seen, stored.version)])
     edited = {
-        root: Variant(record and applied(record, old, new), files)
-        for root, (record, files, _) in by_root.items()
+        root: Variant(record and applied(record, old, new), files, unseen=None if is_reworded else unseen)
+        for root, (record, files, _, unseen) in by_root.items()
     }
     variants.put(tx, row, edited)
     if tx.shown.get(old.key):
         tx.shown = {**tx.shown, old.key: new}
     return stored, row
+
+
+def _with_rival(new: Record, unseen: conflicts.Rival) -> Record:
+    """Return a reworded memory in conflict with its row's text, which the editor was not shown.
+
+    The user's other machines get only the row. They would take the new text for a correction of that one.
+    """
+    if conflicts.text_of(unseen) == new.content:
+        return new
+    winner = conflicts.Winner(unseen.by, new.updated_at, conflicts.checksum(unseen.field, new.content))
+    at = min(unseen.at, new.updated_at - times.MILLISECOND)  # the edit wins, whatever the clocks say
+    return conflicts.with_rivals(new, [*conflicts.rivals(new), replace(unseen, at=at, lost_to=winner)])
 
 
 def applied(record: Record, before: Record, after: Record) -> Record:

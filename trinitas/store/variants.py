@@ -5,7 +5,7 @@ takes in the row's place (`Transaction.shown`). `sync/team` works the variants o
 """
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -24,6 +24,14 @@ class Variant(NamedTuple):
     """The names of the files that it was made from."""
     stamp: str | None = None
     """A digest of their state. None means that they must be read again."""
+    unseen: Any = None
+    """The row's text as a rival, in JSON, if the checkout neither shows it nor has it in a file."""
+
+
+class _Extras(msgspec.Struct):
+    """What a variant's JSON has besides the fields of its record."""
+
+    unseen: Any = None
 
 
 class Edit(msgspec.Struct):
@@ -60,7 +68,7 @@ def of(tx: Transaction, stored: Record) -> dict[bytes, Variant]:
         WHERE key = ? ORDER BY read_at
     """
     return {
-        root: Variant(_decoded(text) if text else stored, files.split(), stamp)
+        root: Variant(_decoded(text) if text else stored, files.split(), stamp, _unseen_in(text))
         for root, text, files, stamp in tx.rows(query, (stored.key,))
     }
 
@@ -69,9 +77,10 @@ def put(tx: Transaction, stored: Record, by_root: dict[bytes, Variant]) -> None:
     """Replace all the variants of a memory. One that differs from its row counts as the next version."""
     tx.execute_many("DELETE FROM variants WHERE key = ?", [(stored.key,)])
     rows = []
-    for root, (record, files, stamp) in by_root.items():
+    for root, (record, files, stamp, unseen) in by_root.items():
         is_same = record and replace(record, version=stored.version) == stored
-        text = None if is_same else _encoded(record and replace(record, version=stored.version + 1))
+        given = record and msgspec.to_builtins(replace(record, version=stored.version + 1))
+        text = None if is_same else _encoded(given | {"unseen": unseen} if given and unseen else given)
         rows.append((root, stored.key, stamp, " ".join(files), text))
     tx.execute_many("INSERT INTO variants VALUES (?, ?, ?, ?, ?)", rows)
 
@@ -151,6 +160,10 @@ def put_edits(tx: Transaction, key: int, kept: list[Edit]) -> None:
 
 def _encoded(value: object) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def _unseen_in(text: str | None) -> Any:
+    return msgspec.json.decode(text, type=_Extras).unseen if text and text != "null" else None
 
 
 def _decoded(text: str) -> Record | None:

@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from trinitas import times
@@ -24,6 +25,7 @@ from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.variants import Edit, Variant
 from trinitas.sync import changes, fields
+from trinitas.sync.machines.items import ROAD as MACHINES_ROAD
 from trinitas.sync.team import first_sight
 from trinitas.sync.team.checkout import Checkout, digest
 from trinitas.sync.team.files import SHARED_FIELDS, Files, TeamFolder, Version
@@ -155,7 +157,8 @@ class SyncImport:
             outcome.removed += shown is None
             outcome.updated += bool(before and shown)
         with_its_text = sorted(files) if versions else []
-        variants.put(tx, row, by_root | {self._root: Variant(shown, with_its_text, stamp)})
+        unseen = msgspec.to_builtins(shown and _unseen_text(door, row, shown, versions or []))
+        variants.put(tx, row, by_root | {self._root: Variant(shown, with_its_text, stamp, unseen)})
 
     def _with_earlier_author(self, shown: Record, edits: list[Edit]) -> Record:
         """Give the user's words their author back, on a branch that their later edit has never reached."""
@@ -284,6 +287,14 @@ def _merged(door: Door, row: Record, filed: list[changes.Change], own: changes.C
     texts = [one.sets[fields.TEXT].get("content") for one in filed if one.sets.get(fields.TEXT)]
     others = [one for one in conflicts.rivals(shown) if conflicts.text_of(one) not in texts]
     return conflicts.marked(conflicts.with_rivals(shown, others), ROAD, merged.rivals)
+
+
+def _unseen_text(door: Door, row: Record, shown: Record, versions: list[Version]) -> conflicts.Rival | None:
+    """Return a row's text as a rival if a checkout knows nothing of it, as when it is another branch's."""
+    known = {shown.content, *map(conflicts.text_of, conflicts.rivals(shown))}
+    if row.content in known or door.shared(row).content in known | {one.record.content for one in versions}:
+        return None
+    return conflicts.Rival(fields.TEXT, fields.of(row)[fields.TEXT], YOU, row.updated_at, MACHINES_ROAD)
 
 
 def _value(record: Record, name: str) -> object:
