@@ -6,6 +6,7 @@ import pytest
 
 from tests.sync.model import Model, texts_of
 from tests.sync.team import teams
+from trinitas.sync.team import checkout
 
 pytestmark = [pytest.mark.slow, pytest.mark.sqlite_only]
 
@@ -133,3 +134,40 @@ def test_an_edit_of_a_teammates_correction_is_no_conflict_between_machines(model
     laptop.memory.update(id, content="Refunds over 300 need approval.")
     carry(laptop, desktop)
     assert limits(laptop, id) == limits(desktop, id) == {"300"}
+
+
+@pytest.mark.parametrize("has_arrived_before", [False, True])
+def test_a_teammates_forget_holds_on_a_machine_that_gets_only_the_notice(model, has_arrived_before):
+    _, desktop, tablet, bob, _ = model.people
+    id = desktop.memory.create("Refunds over 500 need approval.", type="decision").id
+    if has_arrived_before:
+        carry(desktop, tablet)
+    for one in (desktop, bob):
+        model.exchange(one)
+    bob.memory.forget(id, confirm=True)
+    for one in (bob, tablet):
+        model.exchange(one)
+    carry(desktop, tablet)
+    checkout.follow(tablet.memory)
+    assert id not in tablet.sees()
+    model.deliver_everything()
+    assert [one.name for one in model.people if id in one.sees()] == []
+
+
+def test_a_notice_hides_nothing_that_no_machine_has_shared(model):
+    _, desktop, tablet, bob, _ = model.people
+    shared = bob.memory.create("Refunds over 500 need approval.", type="decision").id
+    model.exchange(bob)
+    bob.memory.forget(shared, confirm=True)
+    model.exchange(bob)
+    id = desktop.memory.create("Ask Dana about the audit.").id
+    carry(desktop, tablet)
+    for one in (desktop, tablet):
+        model.exchange(one)
+        (notice,) = (one.clone / ".trinitas").rglob(f"{shared}.*")
+        notice.with_name(notice.name.replace(shared, id)).write_text(notice.read_text().replace(shared, id))
+        teams.publish(one.memory)
+    carry(desktop, tablet)
+    checkout.follow(tablet.memory)
+    assert id in desktop.sees()
+    assert id in tablet.sees()

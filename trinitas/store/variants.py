@@ -135,6 +135,11 @@ def put_checkout(tx: Transaction, root: bytes, ns: str, state: str | None) -> No
     tx.execute(upsert, (root, ns, state, times.now_ms()))
 
 
+def outdate_checkouts(tx: Transaction, ns: str) -> None:
+    """Have a namespace's checkouts read again, even if their files are the same."""
+    tx.execute("UPDATE checkouts SET state = NULL WHERE ns = ?", (ns,))
+
+
 def remove_checkout(tx: Transaction, root: bytes) -> None:
     """Drop a checkout with its variants."""
     tx.execute("DELETE FROM checkouts WHERE root = ?", (root,))

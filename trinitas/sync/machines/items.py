@@ -13,7 +13,7 @@ from trinitas.store import links, meta, minds, pairs, sync_tables
 from trinitas.store.database import Transaction
 from trinitas.store.sync_tables import Item
 from trinitas.sync import fields
-from trinitas.sync.changes import Change
+from trinitas.sync.changes import Change, merge
 
 ROAD = "machines"
 
@@ -21,6 +21,8 @@ ROAD = "machines"
 ID, VERSION, UPDATED, DISTILLED, LINK, SOURCE = "id", "version", "updated_at", "distilled", "link/", "source/"
 DESPITE = "despite"
 """The cut-off that its session had when it came into its namespace. That forgetting does not apply to it."""
+SHARED_IN = "shared_in"
+"""The namespace whose team has had it in git. There, a notice that it was forgotten is believed."""
 
 _NAME = rf"(?s)^({sync_tables.TOMBSTONE}([0-9a-f]{{2}})+ |[^{sync_tables.TOMBSTONE}].)"
 """A tombstone's name has its source in hex."""
@@ -74,6 +76,11 @@ def links_in(given: fields.Fields) -> set[tuple[str, str]]:
 def decoded(changes: bytes | msgspec.Raw | None) -> list[Change]:
     """Return the changes of an item or an entry."""
     return _DECODER.decode(changes) if changes else []
+
+
+def shared_in(item: Item) -> str | None:
+    """Return the namespace in which any of the user's machines has shared a memory through git."""
+    return merge(decoded(item.changes)).fields.get(SHARED_IN)
 
 
 def words_of(changes: Sequence[Change]) -> int:

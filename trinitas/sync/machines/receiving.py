@@ -11,7 +11,7 @@ from trinitas.errors import Forbidden
 from trinitas.memory import conflicts, removal, writing
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
-from trinitas.store import distilled, expiry, history, links, memories, pairs, sources, sync_tables
+from trinitas.store import distilled, expiry, history, links, memories, pairs, sources, sync_tables, variants
 from trinitas.store.database import Transaction
 from trinitas.store.sync_tables import File, Item
 from trinitas.sync import changes, fields
@@ -21,7 +21,10 @@ from trinitas.sync.machines.folder import LARGEST_BYTES, Parcel
 from trinitas.sync.machines.items import Entry
 from trinitas.sync.machines.recording import BATCH, Recorder
 
-_NEVER_IN_CONFLICT = (items.ID, items.VERSION, items.UPDATED, items.DESPITE, items.SOURCE, "created_at")
+_NEVER_IN_CONFLICT = (
+    *(items.ID, items.VERSION, items.UPDATED, items.DESPITE, items.SHARED_IN, items.SOURCE),
+    "created_at",
+)
 _BAD_ENTRY = (ValueError, TypeError, LookupError, OverflowError, Forbidden)
 
 
@@ -221,6 +224,8 @@ def _attach(tx: Transaction, record: Record, given: fields.Fields, *, is_new: bo
     for name, value in given.items():
         if name.startswith(items.SOURCE):
             sources.put(tx, record.ns, bytes.fromhex(name.removeprefix(items.SOURCE)), value[0], record.key)
+    if items.SHARED_IN in given:  # a notice that was passed over may count now
+        variants.outdate_checkouts(tx, record.ns)
     if items.DISTILLED in given:
         distilled.mark(tx, [record.key])
     if (wanted := items.links_in(given)) or not is_new:

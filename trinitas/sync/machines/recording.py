@@ -54,6 +54,8 @@ class Recorder:
         for key, source, stamp in its_sources + sync_tables.attached(tx, [one.key for one in targets])[1]:
             if source[:1] == sources.FOREIGN:
                 extras[key][items.SOURCE + source.hex()] = [stamp]
+            elif source[:1] == sources.TEAM and key in records and sources.find(tx, records[key].ns, source):
+                extras[key][items.SHARED_IN] = records[key].ns
         self._give_items(tx, [*records.values(), *targets], known, extras)
         for key, target, relation in its_links:
             if target in known:
@@ -103,7 +105,7 @@ class Recorder:
             items.UPDATED: times.iso(record.updated_at),
         }
         if before:
-            now |= _kept_from(tx, changes.merge(before).fields)
+            now = _kept_from(tx, changes.merge(before).fields) | now
         if record.session_id and (not before or record.ns != item.ns):
             through = tombstones.cut_off(tx, record.session_id, record.ns)
             now |= {items.DESPITE: times.to_ms(through)} if through else {}
@@ -132,7 +134,7 @@ def _kept_from(tx: Transaction, before: Fields) -> Fields:
     here = set(memories.keys(tx, Filter.in_any_state(keys=keys))) if keys else set()
     settled = {one.name for one in targets if one.key in here or one.is_gone}
     kept: Fields = {f"{items.LINK}{how}/{target}": True for how, target in its_links if target not in settled}
-    return kept | {name: value for name, value in before.items() if name == items.DESPITE}
+    return kept | {name: value for name, value in before.items() if name in (items.DESPITE, items.SHARED_IN)}
 
 
 def _without_memory(tx: Transaction, item: Item) -> Item:

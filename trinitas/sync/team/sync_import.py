@@ -25,7 +25,7 @@ from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.variants import Edit, Variant
 from trinitas.sync import changes, fields
-from trinitas.sync.machines.items import ROAD as MACHINES_ROAD
+from trinitas.sync.machines import items
 from trinitas.sync.team import first_sight
 from trinitas.sync.team.checkout import Checkout, digest
 from trinitas.sync.team.files import SHARED_FIELDS, Files, TeamFolder, Version
@@ -179,9 +179,10 @@ class SyncImport:
         # It may have come by another road. Then one of the files says what it says, or once said.
         said = {(one.created_at, one.content) for one in states}
         is_in_files = any((one.record.created_at, one.record.content) in said for one in versions or ())
-        if sync_tables.exists(tx) and sync_tables.items(tx, "key", [row.key]):
-            # Another machine may have other texts of it.
+        if sync_tables.exists(tx) and (synced := sync_tables.items(tx, "key", [row.key])):
+            # Another machine may have other texts of it, or have had the files that are now only a notice.
             is_in_files = any(one.record.created_at == row.created_at for one in versions or ())
+            is_in_files |= versions is None and items.shared_in(synced[0]) == self._ns
         if not (source or (door.may_share(row) and (is_in_files or row.origin == TEAM))):
             if versions is None:  # the notice may be true, but nothing shows that it is
                 return None
@@ -294,7 +295,7 @@ def _unseen_text(door: Door, row: Record, shown: Record, versions: list[Version]
     known = {shown.content, *map(conflicts.text_of, conflicts.rivals(shown))}
     if row.content in known or door.shared(row).content in known | {one.record.content for one in versions}:
         return None
-    return conflicts.Rival(fields.TEXT, fields.of(row)[fields.TEXT], YOU, row.updated_at, MACHINES_ROAD)
+    return conflicts.Rival(fields.TEXT, fields.of(row)[fields.TEXT], YOU, row.updated_at, items.ROAD)
 
 
 def _value(record: Record, name: str) -> object:
