@@ -6,6 +6,8 @@ import pytest
 
 from tests.sync.model import Model, texts_of
 from tests.sync.team import teams
+from trinitas.memory import conflicts
+from trinitas.sync import fields, settling
 from trinitas.sync.team import checkout
 
 pytestmark = [pytest.mark.slow, pytest.mark.sqlite_only]
@@ -171,3 +173,51 @@ def test_a_notice_hides_nothing_that_no_machine_has_shared(model):
     checkout.follow(tablet.memory)
     assert id in desktop.sees()
     assert id in tablet.sees()
+
+
+def values(one, id, field):
+    record = one.memory.get(id)
+    rivals = [rival.value for rival in conflicts.rivals(record) if rival.field == field]
+    return [fields.of(record).get(field), *rivals]
+
+
+@pytest.mark.parametrize(
+    ("field", "given", "expected"),
+    [
+        ("title", [{"title": one} for one in "ABC"], ["C", "B"]),
+        ("metadata/owner", [{"metadata": {"owner": one}} for one in "ABC"], [["C"], ["B"]]),
+    ],
+)
+def test_an_edit_does_not_replace_any_field_of_a_branch_by_way_of_another_machine(
+    model, field, given, expected
+):
+    laptop, desktop, _, bob, _ = model.people
+    id = laptop.memory.create("Refunds over 500 need approval.", type="decision", **given[0]).id
+    model.exchange(laptop)
+    teams.switch(laptop.memory, "-b", "trial")
+    laptop.memory.update(id, **given[1])
+    teams.publish(laptop.memory)
+    carry(laptop, desktop)
+    teams.pull(desktop.memory, laptop.memory, "trial")
+    teams.switch(laptop.memory, "main")
+    laptop.memory.update(id, **given[2])
+    carry(laptop, desktop)
+    for one in (desktop, bob):
+        model.exchange(one)
+        assert values(one, id, field) == expected
+
+    settling.settle(bob.memory.store, id)
+    for one in (bob, desktop):
+        model.exchange(one)
+        assert values(one, id, field) == expected[:1]
+
+
+def test_another_machines_correction_of_a_branchs_values_is_no_conflict(model):
+    laptop, desktop, *_ = model.people
+    id = reword_on_a_branch(model, laptop)
+    laptop.memory.update(id, title="B")
+    carry(laptop, desktop)
+    model.exchange(desktop)
+    laptop.memory.update(id, content="Refunds over 300 need approval.", title="C")
+    carry(laptop, desktop)
+    assert settling.open_conflicts(desktop.memory.store.as_stored()) == []

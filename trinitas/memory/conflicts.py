@@ -36,6 +36,10 @@ class Rival(msgspec.Struct, frozen=True):
     """The sync that found it: `team` or `machines`."""
     lost_to: Winner | None = None
 
+    def is_same(self, field: str, value: Any) -> bool:
+        """Return whether a field's value says what this one says."""
+        return field == self.field and described(field, value) == described(field, self.value)
+
     def has_lost_to(self, value: Any) -> bool:
         """Return whether a value of its field is the one that won."""
         return self.lost_to is not None and self.lost_to.checksum == checksum(self.field, value)

@@ -4,6 +4,7 @@ The editor saw their own checkout's variant. Only what they changed is passed on
 into the user's own row, or into another branch.
 """
 
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -28,9 +29,8 @@ def spread(tx: Transaction, old: Record, new: Record) -> tuple[Record, Record]:
     if not by_root:
         return stored, new
     editors = by_root.get(tx.checkout or b"") or [*by_root.values()][-1]
-    is_reworded = new.content != old.content
-    if is_reworded and new.version != old.version and editors.unseen and sync_tables.exists(tx):
-        new = _with_rival(new, msgspec.convert(editors.unseen, conflicts.Rival))
+    if new.version != old.version and editors.unseen and sync_tables.exists(tx):
+        new = _with_rivals(old, new, msgspec.convert(editors.unseen, list[conflicts.Rival]))
     row = applied(stored, old, new)
     if new.ns != old.ns:  # it leaves the project: as it was shown, unless the whole namespace moves
         row, by_root = row if new.version == old.version else new, {}
@@ -38,7 +38,7 @@ def spread(tx: Transaction, old: Record, new: Record) -> tuple[Record, Record]:
         seen = editors.files if tx.checkout is not None else []
         variants.put_edits(tx, old.key, [*variants.edits(tx, old.key), Edit(old, new, seen, stored.version)])
     edited = {
-        root: Variant(record and applied(record, old, new), files, unseen=None if is_reworded else unseen)
+        root: Variant(record and applied(record, old, new), files, unseen=_untouched(unseen, old, new))
         for root, (record, files, _, unseen) in by_root.items()
     }
     variants.put(tx, row, edited)
@@ -47,16 +47,34 @@ def spread(tx: Transaction, old: Record, new: Record) -> tuple[Record, Record]:
     return stored, row
 
 
-def _with_rival(new: Record, unseen: conflicts.Rival) -> Record:
-    """Return a reworded memory in conflict with its row's text, which the editor was not shown.
+def _with_rivals(old: Record, new: Record, unseen: list[conflicts.Rival]) -> Record:
+    """Return an edited memory in conflict with the values of its row that it overwrites unseen.
 
-    The user's other machines get only the row. They would take the new text for a correction of that one.
+    The user's other machines get only the row. They would take each new value for a correction of that one.
     """
-    if conflicts.text_of(unseen) == new.content:
-        return new
-    winner = conflicts.Winner(unseen.by, new.updated_at, conflicts.checksum(unseen.field, new.content))
-    at = min(unseen.at, new.updated_at - times.MILLISECOND)  # the edit wins, whatever the clocks say
-    return conflicts.with_rivals(new, [*conflicts.rivals(new), replace(unseen, at=at, lost_to=winner)])
+    found = []
+    for rival in unseen:
+        field = rival.field
+        before, after = _value(old, field), _value(new, field)
+        if before != after and not (rival.is_same(field, before) or rival.is_same(field, after)):
+            winner = conflicts.Winner(rival.by, new.updated_at, conflicts.checksum(field, after))
+            at = min(rival.at, new.updated_at - times.MILLISECOND)  # the edit wins, whatever the clocks say
+            found.append(replace(rival, at=at, lost_to=winner))
+    return conflicts.with_rivals(new, [*conflicts.rivals(new), *found]) if found else new
+
+
+def _untouched(unseen: Any, old: Record, new: Record) -> list[Any]:
+    """Return those of a variant's unseen values that the row still has after an edit."""
+    return [one for one in unseen or () if _value(old, one["field"]) == _value(new, one["field"])]
+
+
+def _value(record: Record, field: str) -> Any:
+    """Return what a rival's field says in a record, in a form that `conflicts.described` takes."""
+    name, is_part, key = field.partition("/")
+    value = getattr(record, "content" if name == "text" else name)
+    if is_part:
+        return [value[key]] if key in value else None
+    return times.iso(value) if isinstance(value, datetime) else value
 
 
 def applied(record: Record, before: Record, after: Record) -> Record:

@@ -25,7 +25,7 @@ class Variant(NamedTuple):
     stamp: str | None = None
     """A digest of their state. None means that they must be read again."""
     unseen: Any = None
-    """The row's text as a rival, in JSON, if the checkout neither shows it nor has it in a file."""
+    """The row's values that the checkout neither shows nor has in a file, as a list of rivals in JSON."""
 
 
 class _Extras(msgspec.Struct):

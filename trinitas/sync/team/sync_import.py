@@ -157,7 +157,7 @@ class SyncImport:
             outcome.removed += shown is None
             outcome.updated += bool(before and shown)
         with_its_text = sorted(files) if versions else []
-        unseen = msgspec.to_builtins(shown and _unseen_text(door, row, shown, versions or []))
+        unseen = msgspec.to_builtins(shown and _unseen(door, row, shown, versions or []))
         variants.put(tx, row, by_root | {self._root: Variant(shown, with_its_text, stamp, unseen)})
 
     def _with_earlier_author(self, shown: Record, edits: list[Edit]) -> Record:
@@ -285,17 +285,34 @@ def _merged(door: Door, row: Record, filed: list[changes.Change], own: changes.C
         writers = [one.by for one in filed if one.sets.get(fields.TEXT) == merged.fields.get(fields.TEXT)]
         shown.details = shown.details | {SHARED_BY: writers[0] if writers else UNNAMED}
     # What the user's machines disagree about is the team's conflict, or settled, once the files have it.
-    texts = [one.sets[fields.TEXT].get("content") for one in filed if one.sets.get(fields.TEXT)]
-    others = [one for one in conflicts.rivals(shown) if conflicts.text_of(one) not in texts]
+    others = [one for one in conflicts.rivals(shown) if not _is_filed(one, filed)]
     return conflicts.marked(conflicts.with_rivals(shown, others), ROAD, merged.rivals)
 
 
-def _unseen_text(door: Door, row: Record, shown: Record, versions: list[Version]) -> conflicts.Rival | None:
-    """Return a row's text as a rival if a checkout knows nothing of it, as when it is another branch's."""
-    known = {shown.content, *map(conflicts.text_of, conflicts.rivals(shown))}
-    if row.content in known or door.shared(row).content in known | {one.record.content for one in versions}:
-        return None
-    return conflicts.Rival(fields.TEXT, fields.of(row)[fields.TEXT], YOU, row.updated_at, items.ROAD)
+def _is_filed(rival: conflicts.Rival, filed: list[changes.Change]) -> bool:
+    """Return whether the files have a rival. A value such as a status recurs, so an old one may not be it."""
+    name = rival.field
+    since = [one for one in filed if name == fields.TEXT or one.at >= rival.at]
+    return any(rival.is_same(name, one.sets.get(name)) for one in (*since, *changes.trimmed(filed)))
+
+
+def _unseen(door: Door, row: Record, shown: Record, versions: list[Version]) -> list[conflicts.Rival]:
+    """Return as rivals the values of a row that a checkout knows nothing of, such as another branch's."""
+    if shown == row:
+        return []
+    in_sight = [*fields.of(shown).items(), *((one.field, one.value) for one in conflicts.rivals(shown))]
+    in_files = [pair for one in versions for pair in fields.of(one.record).items()]
+    masked, found = door.fields_of(row), []
+    for name, value in fields.of(row).items():
+        if name not in masked or value is True or name in fields.NEVER_IN_CONFLICT:
+            continue  # it is not shared, or has no other value to conflict with, like a tag
+        rival = conflicts.Rival(name, value, YOU, row.updated_at, items.ROAD)
+        as_filed = replace(rival, value=masked[name])
+        if not any(rival.is_same(*one) for one in in_sight) and not any(
+            as_filed.is_same(*one) for one in (*in_sight, *in_files)
+        ):
+            found.append(rival)
+    return found
 
 
 def _value(record: Record, name: str) -> object:

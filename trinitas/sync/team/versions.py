@@ -125,8 +125,9 @@ class Door:
 
 def _is_replaced_by(edit: Edit, filed: Change, field: str, before: Fields) -> bool:
     """Return whether an edit replaces a file's value. One from another machine may only disagree with it."""
-    disputed = {conflicts.text_of(one) for one in conflicts.rivals(edit.after) if one.road != ROAD}
-    if field == fields.TEXT and filed.sets[field].get("content") in disputed:
+    if any(
+        one.road != ROAD and one.is_same(field, filed.sets[field]) for one in conflicts.rivals(edit.after)
+    ):
         return False
     return filed.name in edit.seen or filed.sets[field] == before.get(field)
 
