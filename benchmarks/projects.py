@@ -59,7 +59,7 @@ class Project(NamedTuple):
         history = self.unpack(kept / self.name)
         learnt = Version(program(kept), kept / self.name / "learnt")
         if not learnt.home.exists():
-            learnt.run(*(["learn"] if self.is_from_claude_code else ["import", "--mine", str(history)]))
+            learnt.run(*(["learn"] if self.is_from_claude_code else ["import", str(history)]))
             learnt.run("reindex")
         today, release = side_by_side(learnt)
         # This repository lacks the sessions' commits, so today's version would take it for another project.
