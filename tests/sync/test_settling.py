@@ -106,3 +106,17 @@ def test_a_digest_follows_the_settling_of_a_turn_and_its_undoing(sides):
     assert ["games" in one.content for one in memory.page(types=["session"])] == [True]
     settling.reopen(memory.store, id, before.version, left)
     assert ["films" in one.content for one in memory.page(types=["session"])] == [True]
+
+
+def test_rewording_settles_the_text_and_leaves_a_conflict_about_the_title(sides):
+    laptop, desktop, id = sides
+    for one, title in ((laptop, "Refunds"), (desktop, "Approvals")):
+        time.sleep(0.005)
+        one.memory.update(id, title=title)
+    settle(laptop, desktop)
+    laptop.memory.update(id, content="Refunds over 250 need approval.")
+    settle(laptop, desktop)
+    for one in (laptop, desktop):
+        assert [(rival.field, rival.value) for rival in conflicts.rivals(one.memory.get(id))] == [
+            ("title", "Refunds")
+        ]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from trinitas import redaction, times
 from trinitas.errors import Conflict, Forbidden, InvalidInput
-from trinitas.memory import lookup, mirror_checks, old_secrets, staleness, validation, writing
+from trinitas.memory import conflicts, lookup, mirror_checks, old_secrets, staleness, validation, writing
 from trinitas.memory.digesting import digests
 from trinitas.memory.lessons import listing
 from trinitas.memory.scoped_store import ScopedStore
@@ -70,6 +70,8 @@ def update_in(
         changes["details"] = staleness.anchored_to_checkout(store, reworded)
         changes["details"] |= checker.details_after_edit(old, changes["content"])
         changes["details"] |= {key: old.details[key] for key in listing.KEPT_BY_AN_EDIT if key in old.details}
+        still_open = [rival for rival in conflicts.rivals(old) if conflicts.text_of(rival) is None]
+        changes["details"] |= conflicts.with_rivals(reworded, still_open).details
     if "when" in changes:
         type, details = changes.get("type", old.type), changes.get("details", old.details)
         changes["type"], changes["details"] = listing.with_when(type, details, changes.pop("when"))
