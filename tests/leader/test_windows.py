@@ -16,6 +16,8 @@ from tests.network import eventually
 from tests.repositories import repository
 from trinitas import Memory
 
+pytestmark = pytest.mark.slow
+
 PUPPY = "The puppy needs its vaccination before Friday."
 DOG = "When is the dog due for shots?"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -78,7 +80,6 @@ def test_a_server_with_the_model_replaces_a_leader_without(model, start, home, t
     eventually(lambda: first.call("search", query=DOG)["mode"] == "hybrid")
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
 def test_a_suspended_leader_is_replaced_and_follows_when_it_wakes(model, start, home, tmp_path):
     leader = leader_among(home, [start()])
@@ -133,7 +134,6 @@ class Window:
             self.server = StdioClient(cwd=self.folder)
 
 
-@pytest.mark.slow
 def test_killing_leaders_among_five_windows_loses_no_event_and_fails_no_call(model, home, tmp_path):
     chance, done = random.Random(24), threading.Event()
     windows = [Window(tmp_path / f"project{n}", "devin" if n % 2 else "claude-code") for n in range(5)]

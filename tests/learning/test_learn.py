@@ -11,6 +11,8 @@ from tests.repositories import git, repository
 from trinitas import Memory, Minds, times
 from trinitas.learning.learner import Learner
 
+pytestmark = pytest.mark.slow
+
 RULES = "# Shop\n\n## Money\n\nAmounts are whole cents, never floats.\n\n```sh\n# not a heading\n```\n"
 RULES += "\n## Tests\n\nRun make check.\n"
 DECISION = "# {}\n\nDate: 2025-03-04\n\n## Status\n\n{}\n\n## Context\n\nOrders need transactions.\n"
@@ -50,7 +52,6 @@ def learn(*flags):
     return json.loads(run("learn", "--json", *flags).stdout)
 
 
-@pytest.mark.slow
 def test_it_suggests_a_persons_question_before_a_scripts(tmp_path, monkeypatch):
     monkeypatch.chdir(folder := repository(tmp_path / "shop"))
     past_session(tmp_path, folder, "one", "Why do the invoices skip numbers?").say("assistant", "Rollbacks.")
@@ -60,7 +61,6 @@ def test_it_suggests_a_persons_question_before_a_scripts(tmp_path, monkeypatch):
     assert run("learn").stdout.endswith("Why do the invoices skip numbers?'\n")
 
 
-@pytest.mark.slow
 def test_it_reads_this_project_once_and_suggests_a_question_that_works(shop):
     expected = {"turn": 1, "commit": 2, "instruction": 3, "decision": 2}
     assert learn("--dry-run")["added"] == expected

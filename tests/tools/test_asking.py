@@ -11,6 +11,8 @@ from tests.repositories import git, repository
 from trinitas import Memory
 from trinitas.git import project
 
+pytestmark = pytest.mark.slow
+
 EVERY_NOTE = {"filter": {"type": "note"}, "confirm": True}
 both_eras = pytest.mark.parametrize("stateless", [False, True], ids=["handshake", "stateless"])
 
@@ -42,7 +44,6 @@ def bridge(start):
     )
 
 
-@pytest.mark.slow
 def test_all_three_work_on_every_transport_in_both_eras(listen, start, bridge, memory, tmp_path):
     site = listen()
     links = {name: lambda name=name: site.connect(name) for name in ("tcp", "ws", "http", "sse")}

@@ -16,6 +16,8 @@ from tests.network import eventually
 from tests.transports.helpers import impatient, posix_only
 from transports.websocket import FrameBoundaries
 
+pytestmark = pytest.mark.slow
+
 STALL_SECONDS = 0.5
 PING = json.dumps(request("ping")).encode()
 LIST = json.dumps(request("tools/list")).encode()
