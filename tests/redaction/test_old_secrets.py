@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import io
 import json
+import shutil
 from pathlib import Path
 
 import apsw
@@ -11,6 +12,7 @@ import pytest
 
 from tests.stores import traces
 from trinitas import Memory, Reviews
+from trinitas.backups import archive
 from trinitas.backups.store_copy import copy_store
 from trinitas.exchange.exporter import Exporter
 from trinitas.memory import editing, engine, old_secrets, undoing
@@ -26,6 +28,8 @@ TALK = [
     ("assistant", "I have logged in with kumquat77-zebra now."),
 ]
 SECRETS = ("Tr0ub4dor-x9", "kumquat77-zebra", "F0rmer-s3cret9")
+TERMS = "first_9 tr0ub4dor_9"
+LIVE = ["memory.db", "memory.db-wal", "memory.db-shm"]
 
 
 @pytest.fixture(autouse=True)
@@ -125,3 +129,68 @@ def test_an_unfinished_review_is_masked_and_can_go_on(monkeypatch):
         [review] = Reviews.over(memory).find(begun.id)
     begun.state.content = NOTE.replace("Tr0ub4dor-x9", "[REDACTED:secret]")
     assert review.state == begun.state
+
+
+def traces_in_backups(home):
+    """The secrets, and the words that they are indexed by, in every file but the live database."""
+    others = shutil.copytree(home, home.parent / "others", ignore=lambda *_: LIVE)
+    found = traces(others, *SECRETS, "kumquat77", "tr0ub4dor")
+    shutil.rmtree(others)
+    return found
+
+
+def back_up_as_it_is(folder):
+    return archive.back_up(Settings.load(redact_secrets=False), folder)[0]
+
+
+@pytest.mark.slow
+def test_the_automatic_backups_lose_them_and_keep_their_format(home):
+    archive.keep_daily(Settings.load(redact_secrets=False))
+    with contextlib.closing(apsw.Connection(str(home / "memory.db"))) as old:
+        old.execute(
+            "INSERT INTO words (rowid, terms) SELECT key, ? FROM memories WHERE id = 'note'", (TERMS,)
+        )
+    with Memory() as memory:
+        memory.store.mask_old_secrets()
+    assert traces_in_backups(home) == []
+    with contextlib.closing(apsw.Connection(str(home / "memory.db.format2.bak"))) as old:
+        assert old.pragma("user_version") == 2
+        query = "SELECT content FROM memories WHERE id = 'note' AND key IN (SELECT rowid FROM words(?))"
+        assert old.execute(query, ("first_9",)).get == NOTE.replace("Tr0ub4dor-x9", "[REDACTED:secret]")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seconds", [0, 60])
+def test_a_later_daily_backup_lacks_them_and_restoring_it_loses_no_original(home, monkeypatch, seconds):
+    monkeypatch.setattr(engine, "MASKING_SECONDS", seconds)
+    Memory(use="brief").close()
+    archive.keep_daily(Settings.load())
+    assert traces(home / "backups", *SECRETS) == []
+    with Memory() as memory:
+        memory.store.mask_old_secrets()
+    archive.restore(Settings.load(), *(home / "backups").glob("daily-*"))
+    assert traces_in_backups(home) == []
+    with Memory(redact_secrets=False) as memory:
+        assert memory.get("note").content == NOTE
+
+
+@pytest.mark.slow
+def test_the_users_own_backup_loses_them_only_when_asked(home, tmp_path):
+    folder = back_up_as_it_is(tmp_path / "disk")
+    with Memory() as memory:
+        memory.store.mask_old_secrets()
+    assert len(traces(folder, *SECRETS)) == len(SECRETS)
+    with Memory() as memory:
+        assert memory.purge_backups().purged == [str(folder)]
+        assert memory.purge_backups().purged == []
+    assert traces(folder, *SECRETS) == []
+
+
+@pytest.mark.slow
+def test_a_restored_backup_is_masked_before_it_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(engine, "MASKING_SECONDS", 0)
+    folder = back_up_as_it_is(tmp_path / "disk")
+    Memory(use="brief").close()
+    archive.restore(Settings.load(), folder)
+    with Memory(use="viewing") as memory:
+        assert not [secret for secret in SECRETS if secret in str(memory.page(ns="old"))]

@@ -1,6 +1,7 @@
 """Backups: a folder with the compressed database, the audit log, the list of projects and a manifest."""
 
 import contextlib
+import math
 import shutil
 import subprocess
 import sys
@@ -16,10 +17,11 @@ from trinitas.errors import InvalidInput, StoreError
 from trinitas.files.private_files import atomic_write, make_folder
 from trinitas.files.text_files import path_digest
 from trinitas.git import registry
-from trinitas.memory import personas
-from trinitas.memory.forgetting.backup_purging import Forgettings, Found, ids_in
+from trinitas.memory import old_secrets, personas
+from trinitas.memory.forgetting import backup_masking
+from trinitas.memory.forgetting.backup_purging import Forgettings, ids_in
 from trinitas.settings import Settings
-from trinitas.store import backups, memories, meta, sources, sync_tables, tombstone_files
+from trinitas.store import backups, memories, meta, sources, sync_tables, tables, tombstone_files
 from trinitas.store.backends import backend_for
 from trinitas.store.backups import DATABASE, MANIFEST, Manifest, usual_folder
 from trinitas.store.database import NO_LIMIT, DamagedStore
@@ -58,6 +60,8 @@ def _back_up(settings: Settings, parent: Path, label: str) -> tuple[Path, Manife
             count = backend_for(draft / DATABASE).verify()
         except DamagedStore as error:
             raise DamagedStore(str(error).replace(str(draft / DATABASE), str(settings.db_path))) from None
+        if settings.redact_secrets and backups.is_automatic(final / DATABASE):
+            _mask_old_secrets(draft / DATABASE)
         with backend_for(draft / DATABASE).read_copy() as copy:
             ids, known = ids_in(copy), sources.every_tombstone(copy)  # those of older releases too
         backups.pack(draft / DATABASE, draft / backups.PACKED)
@@ -75,6 +79,16 @@ def _back_up(settings: Settings, parent: Path, label: str) -> tuple[Path, Manife
     return final, manifest
 
 
+def _mask_old_secrets(file: Path) -> None:
+    """Take out of a new backup the secrets that the store keeps out of sight, or has yet to mask."""
+    with backend_for(file).read_copy() as copy:
+        secrets = backup_masking.found_in(copy)
+    if any(secrets):
+        with backend_for(file).edit_copy() as copy:
+            secrets.mask(copy)
+            backup_masking.mark_as_masked(copy)
+
+
 def restore(settings: Settings, folder: Path, *, revive: bool = False) -> Restored:
     """Put a backup in place of the store, without what was forgotten since, unless told to `revive` that."""
     _refuse_postgres(settings)
@@ -90,7 +104,12 @@ def restore(settings: Settings, folder: Path, *, revive: bool = False) -> Restor
         backend_for(staged).verify()
         kept_out, known = _apply_forgettings(settings, folder, staged, revive)
         _tell_next_sync(live, staged, revive)
-        count = backend_for(staged).verify() if kept_out else manifest.memories
+        if kept_out:
+            backend_for(staged).verify()
+        with contextlib.closing(backend_for(staged).open(settings.lock_timeout)) as migrated:
+            old_secrets.mask_some(migrated, settings, math.inf)  # before anybody can read them
+            with migrated.read() as tx:
+                count = tables.count(tx, tables.MEMORIES)
         is_new = not live.exists()
 
         def keep_old() -> None:
@@ -145,9 +164,11 @@ def _apply_forgettings(
     rows, ids = backend_for(settings.db_path).salvage()
     files = map(tombstone_files.beside, (folder / DATABASE, settings.db_path))
     known = [one for file in files for one in tombstone_files.read(file)]
-    forgettings = Forgettings([*known, *(sources.Tombstone(*row) for row in rows)], ids.__contains__)
+    known += [sources.Tombstone(*row) for row in rows]
+    forgettings = Forgettings(known, ids.__contains__)
+    private = Forgettings([one for one in known if one.source[:1] == sources.PRIVATE], ids.__contains__)
     with backend_for(staged).read_copy() as copy:
-        found = Found([], []) if revive else forgettings.found_in(copy)
+        found = (private if revive else forgettings).found_in(copy)
     if not forgettings.tombstones:
         return 0, []
     with backend_for(staged).edit_copy() as copy:

@@ -22,7 +22,7 @@ def back_up_daily(memory: Memory) -> Pauses:
 
 
 def purge_large_backups(memory: Memory) -> Pauses:
-    """Erase what was forgotten from the automatic backups that were too large for `forget` to wait for."""
+    """Purge the automatic backups whenever a command or a search could not wait for that."""
     while not memory.scope.read_only:
         for _ in backup_purging.purge_in_steps(memory.store):
             yield 0.0

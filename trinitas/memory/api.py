@@ -52,6 +52,7 @@ from trinitas.records import (
     Task,
 )
 from trinitas.settings import Settings
+from trinitas.store import backups
 from trinitas.store.database import NO_LIMIT
 from trinitas.store.filters import Filter
 from trinitas.store.namespaces import of_project
@@ -84,6 +85,7 @@ class Memory:
         _default_namespace(loaded)  # a wrong one is refused before the file is made
         self.engine = Engine(loaded, download_patience, use)
         self._may_outlast_its_name = use == "lasting" and not loaded.uses_postgres
+        self._tidies_up = use == "lasting" and not loaded.read_only
         self._place_in(project.current(), loaded)
         for job in jobs.upkeep(self.store) if use == "lasting" else ():
             self.store.run_in_background(job)
@@ -115,6 +117,10 @@ class Memory:
 
     def close(self) -> None:
         """Stop the background work and close the store."""
+        if self._tidies_up and backups.purge_requests(self.settings):
+            from trinitas.memory.forgetting import backup_purging
+
+            backup_purging.purge_if_requested(self._store)
         self.engine.close()
 
     @property

@@ -19,6 +19,7 @@ from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.files import note_links
 from trinitas.git.project import Project
 from trinitas.memory import layers, mirror_checks, removal, writing
+from trinitas.memory.forgetting import made_private
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.mirrors import copies, parts, places, registry
 from trinitas.mirrors.copies import Copy
@@ -27,7 +28,7 @@ from trinitas.mirrors.registry import Registry, StoredFile
 from trinitas.privacy import markers
 from trinitas.records import Record
 from trinitas.search import indexing
-from trinitas.store import history, links, memories, sources
+from trinitas.store import backups, history, links, memories, sources
 from trinitas.store.database import Namespaces, Transaction
 from trinitas.store.filters import Filter
 
@@ -115,6 +116,7 @@ class _Plan(NamedTuple):
     source_names: tuple[bytes, ...] = ()
     """The sources to write. With no memory they are tombstones."""
     is_forgotten: bool = False
+    drops_private_text: bool = False
 
 
 class _Copier:
@@ -255,7 +257,7 @@ class _Copier:
             if any(
                 getattr(without, name) != getattr(old, name) for name in (*copies.SHOWN, "tags", "metadata")
             ):
-                return _Plan(old, without, names)
+                return _Plan(old, without, names, drops_private_text=True)
         differs = any(getattr(new, name) != getattr(old, name) for name in (*copies.SHOWN, "refs"))
         is_placed = place is not None and place.key == old.key
         if differs and not self._may_replace(tx, old, copy, part, version):
@@ -335,11 +337,14 @@ class _Copier:
                     former.append(replace(one, key=record.key))
         return whole, former
 
-    def _erase_private_text(self, tx: Transaction, file: str) -> None:
+    def _erase_private_text(self, tx: Transaction, file: str) -> bool:
+        """Erase what a file has made private, and return whether there was any."""
         whole, former = self._made_private(tx, file)
+        made_private.note(tx, whole, former)
         for version in former:
             history.erase(tx, version)
         removal.remove_with_sources(tx, whole)  # they return if made public again
+        return bool(whole or former)
 
     def _key_of_note(self, tx: Transaction, file: str) -> int | None:
         source = sources.find(tx, self._ns, self._files.place_source(file, ""))
@@ -352,23 +357,28 @@ class _Copier:
         records = []
         self._registry.stored.pop(parts.name_digest(file), None)
         with self._store.write(durable=self._is_learning, bulk=True) as tx:
-            self._erase_private_text(tx, file)
+            erased = self._erase_private_text(tx, file)
             for part in self._files.parts(file):
                 plan = self._plan(tx, part, version)  # again: another process may have been quicker
-                record = self._save(tx, plan.old, plan.new) if plan.new else plan.old
+                record = self._save(tx, plan.old, plan.new, plan.drops_private_text) if plan.new else plan.old
                 for name in plan.source_names:
                     source = sources.find(tx, self._ns, name)
                     if source is None or source.key:  # a tombstone stays
                         sources.put(tx, self._ns, name, sources.MIRRORED, record.key if record else None)
                 records.append(record)
-            self._erase_private_text(tx, file)  # from the versions that were just replaced
+            erased |= self._erase_private_text(tx, file)  # from the versions that were just replaced
             self._registry.note_write(tx, self._ns)
+        if erased:
+            from trinitas.memory.forgetting import backup_purging
+
+            backups.request_purge(self._store.settings)  # a search cannot wait for it
+            backup_purging.note_tombstones(self._store, [])
         self._wrote_a_note |= places.is_note(file)
         return records
 
-    def _save(self, tx: Transaction, old: Record | None, new: Record) -> Record:
+    def _save(self, tx: Transaction, old: Record | None, new: Record, drops_private_text: bool) -> Record:
         changed = [name for name in copies.SHOWN if old is None or getattr(new, name) != getattr(old, name)]
-        if old and changed:
+        if old and (changed or drops_private_text):  # backups know that text by its version
             history.add(tx, old)
             updated_at = max(new.updated_at, old.updated_at + times.MILLISECOND)
             author = new.default_author() if "content" in changed else new.author

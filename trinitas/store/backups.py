@@ -30,6 +30,7 @@ PURGE_DRAFT, RESTORE_DRAFT = ".purge-", ".restore-"
 """How the name starts of a folder in which a backup is purged, or made ready to be restored."""
 ABANDONED_SECONDS = 3600
 _USUAL_COMPRESSION = 4
+_PURGE_DUE = ".purge-due-"
 _OTHER_FOLDERS = "backup-folders"
 """A file in the data folder with a line for each folder that a user has named for a backup."""
 
@@ -86,6 +87,18 @@ def drafts(settings: Settings) -> list[Path]:
 def is_automatic(database: Path) -> bool:
     """Whether Trinitas made a copy of the database without being asked to."""
     return database.suffix == ".bak" or database.parent.name.startswith((f"{DAILY}-", f"{BEFORE_RESTORE}-"))
+
+
+def request_purge(settings: Settings) -> None:
+    """Ask for a later purge of the automatic backups. Each request is a file, so none is lost during one."""
+    if not settings.uses_postgres:
+        with contextlib.suppress(OSError):
+            Path(f"{settings.db_path}{_PURGE_DUE}{os.urandom(4).hex()}").touch(0o600)
+
+
+def purge_requests(settings: Settings) -> list[Path]:
+    """The files that `request_purge` has left."""
+    return list(settings.db_path.parent.glob(f"{glob.escape(settings.db_path.name)}{_PURGE_DUE}*"))
 
 
 def name_of(database: Path) -> Path:

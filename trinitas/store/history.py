@@ -9,7 +9,7 @@ from trinitas.records import Record
 from trinitas.store.database import NO_LIMIT, Transaction
 from trinitas.store.filters import Filter
 
-_ORIGINAL = 0
+ORIGINAL = 0
 """In place of a version's number: the memory as it was before `memory/old_secrets.py` masked it."""
 
 
@@ -21,7 +21,7 @@ def add(tx: Transaction, old: Record) -> None:
 def keep_original(tx: Transaction, old: Record) -> None:
     """Keep a memory as it was before it is masked. `versions` does not list this copy."""
     erase_original(tx, old.key)
-    _insert(tx, old, _ORIGINAL)
+    _insert(tx, old, ORIGINAL)
 
 
 def _insert(tx: Transaction, old: Record, version: int) -> None:
@@ -30,13 +30,13 @@ def _insert(tx: Transaction, old: Record, version: int) -> None:
 
 def original(tx: Transaction, key: int) -> Record | None:
     """What `keep_original` kept of a memory."""
-    text = tx.value("SELECT record FROM history WHERE key = ? AND version = ?", (key, _ORIGINAL))
+    text = tx.value("SELECT record FROM history WHERE key = ? AND version = ?", (key, ORIGINAL))
     return msgspec.json.decode(text, type=Record) if text else None
 
 
 def erase_original(tx: Transaction, key: int) -> None:
     """Remove what `keep_original` kept of a memory."""
-    tx.execute("DELETE FROM history WHERE key = ? AND version = ?", (key, _ORIGINAL))
+    tx.execute("DELETE FROM history WHERE key = ? AND version = ?", (key, ORIGINAL))
 
 
 def erase(tx: Transaction, former: Record) -> None:

@@ -66,6 +66,23 @@ def by_keys(tx: Transaction, keys: Sequence[int]) -> list[Record]:
     return [found[key] for key in keys if key in found]
 
 
+def have_authors(tx: Transaction) -> bool:
+    """Whether the memories have that column. In a backup of format 1 or 2 they do not."""
+    return "author" in tx.columns_of("memories")
+
+
+def by_keys_in_any_format(tx: Transaction, keys: Sequence[int]) -> list[Record]:
+    """The rows with these keys, in the order of their keys. It can read a backup."""
+    select = _SELECT if have_authors(tx) else _SELECT.replace("author", "NULL")
+    return list(map(_to_record, tx.rows(f"{select} WHERE key IN ? ORDER BY key", (keys,))))
+
+
+def update_in_old_format(tx: Transaction, record: Record) -> None:
+    """As `update`, in a backup of format 1 or 2."""
+    row = [value for name, value in zip(_WRITTEN, _to_row(record), strict=True) if name != "author"]
+    tx.execute(_UPDATE.replace("author = ?, ", ""), [*row, record.key])
+
+
 def by_id(tx: Transaction, id: str) -> Record | None:
     """The memory with this id, in any state."""
     record = next(_records(tx, tx.rows(f"{_SELECT} WHERE id = ?", (id,))), None)

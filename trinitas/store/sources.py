@@ -21,6 +21,8 @@ SESSION = b"s"
 """A whole conversation."""
 PHRASE = b"p"
 """A phrase or a rare word of a forgotten memory."""
+PRIVATE = b"w"
+"""A memory or a version that was erased because its file made the text private. It sorts after the others."""
 
 _PAGE = 200
 _UPSERT = """
@@ -200,8 +202,11 @@ def has_tombstones(tx: Transaction) -> bool:
 
 def has_forgotten(tx: Transaction) -> bool:
     """Whether anything at all was forgotten. It may have to read all that has lapsed."""
-    query = "SELECT 1 FROM sources WHERE key IS NULL AND source > ? AND coalesce(stamp, '') <> ? LIMIT 1"
-    return bool(tx.value(query, (b"", LAPSED)))
+    query = """
+        SELECT 1 FROM sources
+        WHERE key IS NULL AND source > ? AND source < ? AND coalesce(stamp, '') <> ? LIMIT 1
+    """
+    return bool(tx.value(query, (b"", PRIVATE, LAPSED)))
 
 
 def has_foreign_tombstones(tx: Transaction) -> bool:

@@ -11,4 +11,6 @@
 | `tombstones.py` | Remember what was forgotten, without its text. |
 | `arrivals.py` | Refuse the events that were forgotten. |
 | `backup_purging.py` | Erase the same from backups. |
+| `made_private.py` | Remember what a learnt file has made private, so that backups lose that too. |
+| `backup_masking.py` | Mask an older release's secrets in backups. |
 """

@@ -1,4 +1,4 @@
-"""Find the backups that still hold forgotten memories, and erase those memories from them."""
+"""Find the backups that still hold what was forgotten, made private or masked, and erase it from them."""
 
 import contextlib
 import functools
@@ -13,13 +13,13 @@ from msgspec.structs import replace
 
 from trinitas.errors import StoreError
 from trinitas.memory import layers, removal
-from trinitas.memory.forgetting import tombstones
+from trinitas.memory.forgetting import backup_masking, made_private, tombstones
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import SESSION
 from trinitas.redaction import private_sections
 from trinitas.search import indexing
 from trinitas.settings import Settings
-from trinitas.store import backups, memories, namespaces, runs, sessions, sources, tombstone_files
+from trinitas.store import backups, history, memories, namespaces, runs, sessions, sources, tombstone_files
 from trinitas.store.backends import backend_for
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -28,6 +28,8 @@ from trinitas.store.sources import Tombstone
 LOCK_SECONDS = 60
 MOST_BYTES_AT_ONCE = 500 * 10**6
 """Purging rewrites each backup. If they are larger together, a server does that in the background."""
+MOST_BYTES_UNASKED = 50 * 10**6
+"""The same limit for a command that was not run in order to erase anything."""
 _IN_A_FOLDER = (backups.PACKED, backups.DATABASE)
 
 
@@ -59,7 +61,11 @@ class Forgettings:
             if (key in before_cut_offs or key in of_sources or self._has_id(id))
             and not self._is_in_the_store(id)
         ]
-        return Found(keys, list(filter(self.covers, runs.unfinished(copy, None, None))))
+        versions = made_private.versions_in(copy, self._stamps)
+        private = {key for key, _, is_current in versions if is_current} | self._private_memories(copy)
+        former = [(key, version) for key, version, is_current in versions if not is_current]
+        run_ids = list(filter(self.covers, runs.unfinished(copy, None, None)))
+        return Found(keys, run_ids, sorted(private.difference(keys)), former)
 
     def covers(self, id: str) -> bool:
         """Return whether the memory or the run with this id is forgotten."""
@@ -77,6 +83,13 @@ class Forgettings:
     def _has_id(self, id: str) -> bool:
         return (None, sources.of_id(id)) in self._stamps
 
+    def _private_memories(self, copy: Transaction) -> set[int]:
+        return {
+            key
+            for key, id in memories.keys_and_ids(copy, Filter.in_any_state())
+            if (None, made_private.name_of(id)) in self._stamps and not self._is_in_the_store(id)
+        }
+
     def _turns_before_cut_offs(self, copy: Transaction) -> set[int]:
         """The keys of the events in forgotten sessions. Those that had lapsed may have no tombstone."""
         keys: set[int] = set()
@@ -90,13 +103,17 @@ class Forgettings:
 
 
 class Found(NamedTuple):
-    """The forgotten memories and unfinished runs in a copy of a store."""
+    """What a copy of a store must no longer hold."""
 
     keys: list[int]
     run_ids: list[str]
+    private: list[int]
+    """The keys of the memories that have text which was made private. Their files are read again."""
+    private_versions: list[tuple[int, int]]
+    """The key and the number of each former version that has."""
 
     def erase(self, copy: Transaction) -> int:
-        """Erase them with what was made from them, and return how many memories that was.
+        """Erase them with what was made from them, and return how many forgotten memories that was.
 
         It reads no record, since those of older formats have other fields.
         """
@@ -104,6 +121,12 @@ class Found(NamedTuple):
         for digest in memories.keys(copy, Filter.in_any_state(keys=keys, types=(SESSION,))):
             # If it was forgotten itself, `add_to` says so.
             sources.set_stamp(copy, digest, sources.REWRITABLE)
+        copy.execute_many("DELETE FROM history WHERE key = ? AND version = ?", self.private_versions)
+        for key, _ in self.private_versions:
+            history.erase_original(copy, key)
+        private = [key for key in self.private if key not in keys]
+        copy.execute("DELETE FROM sources WHERE key IN ?", (private,))  # so that they leave no tombstone
+        forgotten, keys = len(keys), keys + private
         layers.reopen(copy, keys)
         indexing.remove(copy, keys)
         for key in keys:
@@ -111,7 +134,7 @@ class Found(NamedTuple):
         for id in self.run_ids:
             runs.delete(copy, id)
         namespaces.remove_unused(copy)
-        return len(keys)
+        return forgotten
 
 
 def holding(settings: Settings, ids: Sequence[str], run_ids: Sequence[str]) -> list[Path]:
@@ -159,15 +182,24 @@ def to_purge_now(settings: Settings, holders: list[Path]) -> list[Path]:
     automatic = [file for file in holders if backups.is_automatic(file)]
     if sum(map(backups.unpacked_bytes, automatic)) <= MOST_BYTES_AT_ONCE:
         return automatic
-    with contextlib.suppress(OSError):  # they are listed as holding the text
-        (settings.db_path.parent / f"{_due_prefix(settings)}{os.urandom(4).hex()}").touch(0o600)
+    backups.request_purge(settings)
     return []
 
 
+def purge_if_requested(store: ScopedStore) -> None:
+    """Do a requested purge at once, unless that takes long or has failed before. A server does the rest."""
+    with contextlib.suppress(StoreError, OSError):
+        untried = [file for file in backups.purge_requests(store.settings) if not file.stat().st_size]
+        for file in untried:
+            file.write_text("tried")
+        automatic = filter(backups.is_automatic, backups.databases(store.settings) if untried else ())
+        if untried and sum(map(backups.unpacked_bytes, automatic)) <= MOST_BYTES_UNASKED:
+            list(purge_in_steps(store))
+
+
 def purge_in_steps(store: ScopedStore) -> Iterator[None]:
-    """Purge the automatic backups if `to_purge_now` has put that off. Yield after each."""
-    prefix = _due_prefix(store.settings)
-    requests = [file for file in store.settings.db_path.parent.iterdir() if file.name.startswith(prefix)]
+    """Purge the automatic backups if that was requested. Yield after each."""
+    requests = backups.purge_requests(store.settings)
     if not requests:
         return
     failed = []
@@ -180,13 +212,8 @@ def purge_in_steps(store: ScopedStore) -> Iterator[None]:
         request.unlink(missing_ok=True)
 
 
-def _due_prefix(settings: Settings) -> str:
-    """Each request is a file of its own, so that one which comes during a purge is not lost."""
-    return f"{settings.db_path.name}.purge-due-"
-
-
 def purge(store: ScopedStore, files: list[Path]) -> tuple[list[Path], list[Path]]:
-    """Erase what was forgotten from backups' databases. Return those that changed, and those that failed."""
+    """Erase from backups' databases what they must not hold. Return those changed, and those that failed."""
     purged, failed = [], []
     for file in files:
         try:
@@ -194,8 +221,9 @@ def purge(store: ScopedStore, files: list[Path]) -> tuple[list[Path], list[Path]
                 with store.read() as tx, backend_for(plain).read_copy() as copy:
                     forgettings = Forgettings(_known(store.settings, tx), functools.partial(_is_in, tx))
                     found, has_private = forgettings.found_in(copy), bool(_private_prompts(copy))
-                if found.keys or found.run_ids or has_private:
-                    _replace_with_purged(file, plain, found, forgettings)
+                    secrets = backup_masking.found_in(copy) if store.settings.redact_secrets else None
+                if any(found) or has_private or any(secrets or ()):
+                    _replace_with_purged(file, plain, found, forgettings, secrets)
                     purged.append(file)
         except (StoreError, OSError):
             if file.exists():  # a daily backup may just have been dropped
@@ -242,7 +270,9 @@ def _readable(settings: Settings, file: Path) -> Iterator[Path]:
         yield Path(scratch, backups.DATABASE)
 
 
-def _replace_with_purged(file: Path, plain: Path, found: Found, forgettings: Forgettings) -> None:
+def _replace_with_purged(
+    file: Path, plain: Path, found: Found, forgettings: Forgettings, secrets: backup_masking.Secrets | None
+) -> None:
     """Purge a copy of the file and then put it in place, so that the backup is whole at every moment."""
     manifest = backups.read_manifest(file.parent) if file.name in _IN_A_FOLDER else None
     if file.suffix != ".bak" and not (manifest and backups.is_intact(file, manifest)):
@@ -250,11 +280,15 @@ def _replace_with_purged(file: Path, plain: Path, found: Found, forgettings: For
     with _keeping_age(file), _scratch_folder(file.parent) as scratch:
         draft = Path(shutil.copy(file, scratch)) if plain == file else plain
         with backend_for(draft).edit_copy() as copy:
+            if secrets:
+                secrets.mask(copy)
             found.erase(copy)
             for key, public in _private_prompts(copy).items():
                 indexing.remove(copy, [key])
                 copy.execute("UPDATE memories SET content = ? WHERE key = ?", (public, key))
             forgettings.add_to(copy)
+            if secrets:
+                backup_masking.mark_as_masked(copy)
             ids = ids_in(copy)
         count = backend_for(draft).verify()
         if plain != file:

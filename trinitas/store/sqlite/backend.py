@@ -16,6 +16,12 @@ from trinitas.store.sqlite.transaction import SqliteTransaction
 
 _TOKENS = "SELECT * FROM tokens"
 _TOMBSTONES = "SELECT ns, source, stamp FROM sources WHERE key IS NULL"
+# What `history.keep_original` kept, which a purged backup lacks.
+_ORIGINALS = "SELECT record FROM history WHERE version = 0"
+_KEEP_ORIGINAL = """
+    INSERT OR IGNORE INTO history SELECT key, 0, ?1 FROM memories
+    WHERE id = ?1 ->> 'id' AND version = ?1 ->> 'version'
+"""
 _IDS = "SELECT id FROM memories UNION ALL SELECT id FROM runs"
 
 
@@ -64,11 +70,12 @@ class SqliteFile(FileBackend):
     def restore_from(self, file: Path, before: Callable[[], object]) -> None:
         if not self._path.exists():
             self.open(copies.LOCK_TIMEOUT_SECONDS).close()
-        tokens = self._rows(_TOKENS)
+        tokens, originals = self._rows(_TOKENS), self._rows(_ORIGINALS)
         migrated = SqliteFile(file).open(copies.LOCK_TIMEOUT_SECONDS)
         with contextlib.closing(migrated), migrated.write() as tx:
             tx.execute("DELETE FROM tokens")
             tx.execute_many("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", tokens)
+            tx.execute_many(_KEEP_ORIGINAL, originals)
             meta.put(tx, meta.LAST_RESTORE, int.from_bytes(os.urandom(7)))
         with (
             copies.connect(file) as source,
