@@ -133,6 +133,25 @@ def test_projects_begun_from_one_template_stay_apart(tmp_path, at, knows):
     assert at(tmp_path / "two").recall().note is None
 
 
+@pytest.mark.parametrize("pushed", ["never", "to the new remote", "to the old remote"])
+def test_a_clone_under_the_template_s_name_is_new_unless_it_worked_on_that(
+    tmp_path, at, knows, pushed, monkeypatch
+):
+    source = repository(tmp_path / "source")
+    first, second = (clone(source, tmp_path / place / "starter", STARTER) for place in "ab")
+    push = ("-c", f"remote.origin.pushurl={source}", "push", "origin", "HEAD:work")
+    if pushed == "to the old remote":
+        monkeypatch.setenv("GIT_COMMITTER_DATE", "2026-03-14T09:30:00Z")  # also the time in a reflog
+        git(first, *push)
+    at(first).capture(RULE)
+    assert knows(second)
+    git(first, "remote", "set-url", "origin", SHOP)
+    if pushed == "to the new remote":
+        git(first, *push)
+    assert (knows(first), knows(second)) == (pushed == "to the old remote", True)
+    assert knows(first) or "trinitas ns merge" in at(first).search("pence").note
+
+
 @pytest.mark.parametrize("remote", [None, STARTER])
 def test_a_copy_of_a_template_is_told_how_to_merge(tmp_path, at, knows, ns, remote, monkeypatch, send):
     template, copy = repository(tmp_path / "starter", remote), tmp_path / "copy"

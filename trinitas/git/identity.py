@@ -275,13 +275,13 @@ def _change_remote(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:
     """Follow a clone to its new remote, or to none.
 
     A renamed remote looks just like a new project that was begun from a template. That does no harm while
-    no other clone shares the memories. If one does, this clone keeps them only if it is the oldest, and its
-    names suggest a rename, or if another clone has already taken them to the same remote.
+    no other clone shares the memories. If one does, this clone keeps them only if it is the oldest, and
+    `_looks_renamed`, or if another clone has already taken them to the same remote.
     """
     old_name, old_remote = entry.name, shared_name(entry)
     sharing = [one for one in entries if one is entry or (one.name == old_name and is_present(one))]
     follows_another = any(one.remote == seen.remote for one in entries if one.name == old_name and one.remote)
-    looks_renamed = entry.remote is None or _looks_renamed(old_remote, seen)
+    looks_renamed = entry.remote is None or _looks_renamed(entry, seen)
     if len(sharing) == 1 or follows_another or (sharing[0] is entry and looks_renamed):
         entry.former_names = [*(name for name in entry.former_names if name != old_remote), old_remote]
         if not (looks_renamed or follows_another or entry.salt):
@@ -300,14 +300,21 @@ def _change_remote(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:
             _relate(clone, entry.name)
 
 
-def _looks_renamed(old_remote: str, seen: _Sighting) -> bool:
-    """Return whether a new remote keeps the old one's last name, or its owner while the folder does."""
+def _looks_renamed(entry: Entry, seen: _Sighting) -> bool:
+    """Return whether a new remote keeps the old one's last name, or its owner while the folder does.
+
+    The latter is also true of a plain clone of the owner's template. So it counts only in a repository that
+    the old remote was made from, or that has pushed to it.
+    """
+    old_remote = shared_name(entry)
     label = names.label_in(old_remote)
     if label == names.label_in(seen.remote or ""):
         return True
     address = remotes.resolved(seen.path).address
     has_same_owner = not address or names.of_address(f"{address.rpartition('/')[0]}/{label}") == old_remote
-    return has_same_owner and label in (seen.root.name.lower(), seen.path.parent.name.lower())
+    if not (has_same_owner and label in (seen.root.name.lower(), seen.path.parent.name.lower())):
+        return False
+    return marks.was_started_here(seen.path) or marks.had_pushed_by(seen.path, entry.seen_at)
 
 
 def _take_root(entries: list[Entry], entry: Entry, seen: _Sighting) -> None:

@@ -78,6 +78,22 @@ def was_cloned(repository: Path) -> bool:
     return "\tclone: " in _first_log_line(repository)
 
 
+def was_started_here(repository: Path) -> bool:
+    """Return whether a repository's reflog goes back to something other than its cloning."""
+    return bool(_first_log_line(repository)) and not was_cloned(repository)
+
+
+def had_pushed_by(repository: Path, until: float) -> bool:
+    """Return whether a repository had pushed to `origin` by a time, as far as its reflogs still show."""
+    folder = repository / "logs/refs/remotes/origin"
+    for log in folder.rglob("*"):
+        # Lines from before `git remote rename` are about another remote.
+        lines = git_files.read(log.parent, log.name).rpartition("\tremote: renamed ")[2]
+        if any(int(second) + 1 <= until for second in re.findall(r" (\d+) \S+\tupdate by push", lines)):
+            return True
+    return False
+
+
 def _first_log_line(repository: Path) -> str:
     return git_files.read(repository, "logs/HEAD").partition("\n")[0]
 
