@@ -42,7 +42,7 @@ def test_an_edit_is_heard_of_at_once_and_only_once_and_is_logged(root):
     one.minutes_ago = 12
     assert one.edit() == ""
     told = two.read()
-    assert f"edited {FILE} 12 min ago, in this same checkout. That change is here, uncommitted" in told
+    assert f"edited {FILE} 12 min ago, in this same checkout. The file has uncommitted changes." in told
     assert two.read() == two.edit() == ""
     assert "Another running session" in one.edit()
     assert f"Session one was changing {FILE} too." in run("injected", "two").stdout
@@ -64,7 +64,7 @@ def test_another_hosts_edit_in_a_worktree_is_not_in_this_checkout(root, tmp_path
     (codex.folder / FILE).write_text("patched")
     codex.send("PostToolUse", tool_name="apply_patch", tool_input=patch, tool_response="Success", turn_id="1")
     told = Agent(root, "two").edit()
-    assert "in the worktree shop-tax on the branch zanzibar. That change is uncommitted, and not in" in told
+    assert "in the worktree shop-tax on the branch zanzibar. The file has uncommitted changes there" in told
     assert Agent(repository(tmp_path / "blog"), "three").edit() == ""
 
 
@@ -75,7 +75,16 @@ def test_a_new_file_counts_with_no_commit_and_with_no_git(tmp_path, has_git):
     if has_git:
         git(folder, "init")
     Agent(folder, "one").edit()
-    assert "That change is here" in Agent(folder, "two").read()
+    told = Agent(folder, "two").read()
+    assert "in this same checkout" in told
+    assert ("uncommitted" in told) == has_git
+
+
+def test_a_change_by_a_shell_command_is_not_said_to_be_the_other_sessions(root):
+    Agent(root, "one").edit()
+    git(root, "restore", ".")
+    (root / FILE).write_text("as sed left it")
+    assert "in this same checkout. The file has uncommitted changes. " in Agent(root, "two").read()
 
 
 def commit_and_change_again(one):

@@ -78,13 +78,14 @@ class ParallelEdits:
             return None
         if self._origins(self._id) & self._origins(mark.session_id):
             return None
+        # A shell command may have undone or copied the edit, so nothing is said of whose the changes are.
         when = f"{int(age // 60)} min ago" if age >= 60 else "just now"
         start = f"Another running session edited {path} {when}"
         if root == here.root:
-            state = "That change is here, uncommitted" if here.has_git else "That change is here"
-            advice = "" if self._heard else ": take care not to undo it or take it for yours"
-            return f"{start}, in this same checkout. {state}{advice}."
-        return f"{start}, {_place(there, live.hides)}. That change is uncommitted, and not in this checkout."
+            state = " The file has uncommitted changes." if here.has_git else ""
+            advice = "" if self._heard else " Take care not to undo that session's work or take it for yours."
+            return f"{start}, in this same checkout.{state}{advice}"
+        return f"{start}, {_place(there, live.hides)}. The file has uncommitted changes there."
 
     def _origins(self, session_id: str) -> set[object]:
         """Return what a session has in common with its forks: the ids of its ancestors, and its opening."""
