@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.events.test_other_transcripts import imported, texts
+from tests.events.test_other_transcripts import imported, learned, stop, texts
 from tests.hosts.events import Session
 from tests.hosts.histories import (
     codex_line,
@@ -213,6 +213,92 @@ def test_a_hook_with_no_transcript_knows_a_scripted_run_by_its_environment(proje
     event = {"hook_event_name": "UserPromptSubmit", "session_id": "run", "cwd": str(project)}
     send("claude-code", event | {"prompt": QUESTION})
     assert digests() == [f"Script: {QUESTION}"]
+
+
+def tool_lists(deferred, *offered):
+    """Return the entries in which Claude Code lists its tools. It may name some only for a later search."""
+    snapshot = {"type": "prompt_snapshot", "tools": [{"name": name} for name in offered]}
+    return [{"type": "deferred_tools_delta", "addedNames": deferred}, snapshot]
+
+
+@pytest.mark.parametrize(
+    ("lists", "origin", "is_typed"),
+    [
+        (tool_lists(["EnterWorktree"], "ToolSearch"), {}, False),
+        (tool_lists([]), {}, False),
+        (tool_lists([]), {"kind": "human"}, True),
+        (tool_lists(["EnterWorktree", "ExitPlanMode"], "ToolSearch"), {}, True),
+        (tool_lists(["EnterWorktree"], "ToolSearch", "AskUserQuestion"), {}, True),
+        (tool_lists(["mcp__docs__fetch"], "ToolSearch"), {}, True),
+        ([], {}, True),
+    ],
+    ids=["script", "no tools", "marked", "plans", "questions", "partial list", "no list"],
+)
+def test_a_run_of_the_sdk_is_a_persons_if_one_can_be_asked(session, send, lists, origin, is_typed):
+    for prompt, attachments in ((ORDER, lists), (QUESTION, [])):
+        session.say("user", prompt, entrypoint="sdk-ts", origin=origin)
+        for attachment in attachments:
+            session.write(type="attachment", attachment=attachment, entrypoint="sdk-ts")
+        send("claude-code", stop("claude-code", session.transcript, session.folder))
+    assert texts() == [ORDER, QUESTION]
+    assert typed() == [ORDER, QUESTION] * is_typed
+
+
+def test_a_person_who_resumes_a_run_of_the_sdk_does_not_adopt_its_prompt(session):
+    for prompt, entrypoint, tool in ((ORDER, "sdk-ts", "EnterWorktree"), (QUESTION, "cli", "ExitPlanMode")):
+        session.say("user", prompt, entrypoint=entrypoint)
+        session.write(type="attachment", attachment=tool_lists([tool])[0], entrypoint=entrypoint)
+    imported(session.transcript)
+    assert typed() == [QUESTION]
+
+
+def gemini_chat(home, project, *runs, log=None):
+    """Write a chat with the prompts of each run, and the log of what was typed at a terminal."""
+    lines = []
+    for prompts in runs:
+        lines.append({"$set": {"sessionId": "s1"}} if lines else {"sessionId": "s1", "projectHash": "0f"})
+        lines += [gemini_says(prompt, "user", [{"text": prompt}]) for prompt in prompts]
+    path = write_lines(home / ".gemini/tmp/shop/chats/session-s1.jsonl", lines)
+    (path.parents[1] / ".project_root").write_text(str(project))
+    if log is not None:
+        entries = [{"sessionId": "before /clear", "message": prompt} for prompt in log]
+        (path.parents[1] / "logs.json").write_text(json.dumps(entries))
+    return path
+
+
+@pytest.mark.parametrize("road", ["hook", "learn", "import"])
+@pytest.mark.parametrize(
+    ("runs", "log"),
+    [
+        ([ORDER], None),
+        ([QUESTION], [QUESTION]),
+        ([QUESTION, ORDER], [QUESTION]),
+        ([ORDER, QUESTION], [QUESTION]),
+    ],
+    ids=["script", "person", "a script resumes", "a person resumes"],
+)
+def test_a_headless_gemini_is_a_script(project, tmp_path, send, road, runs, log):
+    path = gemini_chat(tmp_path, project, *([prompt] for prompt in runs), log=log)
+    if road == "hook":
+        send("gemini", stop("gemini", path, project) | {"hook_event_name": "SessionStart"})
+        send("gemini", stop("gemini", path, project))
+    elif road == "learn":
+        learned(project)
+    else:
+        imported(path)
+    assert (texts(), typed()) == (runs, log or [])
+
+
+def test_hooks_know_gemini_in_an_editor_and_learn_leaves_it_so(project, tmp_path, send):
+    send("gemini", stop("gemini", gemini_chat(tmp_path, project, [QUESTION]), project))
+    learned(project)
+    assert typed() == [QUESTION]
+
+
+def test_learn_knows_gemini_in_an_editor_by_its_second_prompt(project, tmp_path):
+    gemini_chat(tmp_path, project, [QUESTION, ORDER])
+    learned(project)
+    assert set(typed()) == {QUESTION, ORDER}
 
 
 def test_a_person_who_resumes_a_scripted_run_is_a_person(session):

@@ -145,6 +145,25 @@ def test_a_prompt_a_subagent_and_the_tools_all_get_through(shop, host_class):
     assert "The template does the rounding." in stored(types=["note"])
 
 
+def test_only_what_a_person_types_in_gemini_is_the_users(shop):
+    def authors():
+        with Memory() as memory:
+            return {one.content: one.author for one in memory.page(types=["turn"]) if one.role == "user"}
+
+    host, _ = installed(Gemini)
+    with host.window("Think of a walrus", ["I have."], ["It is grey."]) as terminal:
+        terminal.wait_until(lambda: len(authors()) == 1)
+        terminal.pause(2)
+        terminal.enter("/clear")
+        terminal.pause(5)
+        terminal.enter("Think of a seal")
+        terminal.wait_until(lambda: len(authors()) == 2)
+    host.session("And now?", ["Still."], flags=["--resume", "latest"])
+    host.session("Review this patch", ["It is fine."])
+    typed, scripted = ["Think of a walrus", "Think of a seal"], ["And now?", "Review this patch"]
+    assert authors() == dict.fromkeys(typed, "user") | dict.fromkeys(scripted, "tool")
+
+
 def test_a_resumed_gemini_keeps_its_first_prompt_and_its_briefing(shop):
     host, _ = installed(Gemini)
     run("remember", RULE, "--type", "preference")

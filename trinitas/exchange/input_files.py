@@ -21,6 +21,7 @@ import msgspec
 from trinitas import times
 from trinitas.errors import InvalidInput
 from trinitas.events.event import Event
+from trinitas.events.readers.base import TranscriptReader
 from trinitas.events.report import LeftOut
 from trinitas.exchange.formats import claude_mem, memory_servers, own_json, registry
 from trinitas.exchange.formats.base import InputFile
@@ -228,7 +229,7 @@ class InputFiles:
             if file.path.lower().endswith(reader.suffixes):
                 self.formats[reader.name] += 1
                 return iter(reader.read(file, stream))
-        return self._read_json(file.path, stream)
+        return self._read_json(file, stream)
 
     def _read_database(self, file: InputFile, stream: IO[bytes]) -> Iterator[Located]:
         reader = claude_mem.ClaudeMem()
@@ -240,7 +241,8 @@ class InputFiles:
         else:
             self.passed_over.append(file.path)
 
-    def _read_json(self, path: str, stream: IO[bytes]) -> Iterator[Located]:
+    def _read_json(self, file: InputFile, stream: IO[bytes]) -> Iterator[Located]:
+        path = file.path
         text = text_files.reader(compressed.unpacked(path, stream))
         values = json_values.values(text, named_as_lines=path.lower().endswith(_JSON_LINES_SUFFIXES))
         readers = registry.json_readers()
@@ -250,6 +252,8 @@ class InputFiles:
             reader = registry.find_reader(readers, value.data)
             if reader is not None:
                 self.formats[reader.name] += 1
+                if isinstance(reader, TranscriptReader) and Path(file.address).is_file():
+                    reader.path = Path(file.address)
                 yield from reader.read(itertools.chain(sniffed, values), f"{path}, ")
                 return
         # A JSON file that breaks in its first record is damaged, rather than in an unknown format.

@@ -269,7 +269,9 @@ class Capture:
 
     def _new_reader(self) -> TranscriptReader:
         assert self._host.transcript_reader
-        return self._host.transcript_reader(self._input.session_id, self._input.cwd)
+        reader = self._host.transcript_reader(self._input.session_id, self._input.cwd)
+        reader.path, reader.has_had_a_start_event = self._transcript, self._state.progress.has_started
+        return reader
 
     def _unread(self, *, wait_for_results: bool) -> Iterator[tuple[list[Event], Position]]:
         """Yield the transcript's new events in parts, each with the position to go on from."""

@@ -20,6 +20,8 @@ _LAST_CHARACTERS = 800
 class Progress(msgspec.Struct):
     """What the agent has done since the latest prompt. It is part of a session's state."""
 
+    has_started: bool = False
+    """Whether the host has sent the event for the session's start."""
     prompts: int = 0
     """How many prompts the user has typed since the host started."""
     began: float | None = None
@@ -39,6 +41,7 @@ class Progress(msgspec.Struct):
         self, protocol: HookProtocol, action: Action, event: HookInput, payload: dict[str, Any], time: float
     ) -> None:
         """Take note of a hook's input."""
+        self.has_started |= action == "brief"
         if action == "brief" and event.source != "compact":
             self.prompts, self.has_stopped, self.is_unattended = 0, True, False
         self.is_unattended |= protocol.is_unattended(payload)

@@ -149,6 +149,7 @@ def items(session: Session) -> Iterator[Located]:
     if host.history_reader is None:
         return
     reader = host.history_reader(source.id, str(folder))
+    reader.path = source.path
     try:
         for where, item in reader.read(host.numbered_entries(source), f"{source.path}, "):
             # A chat's steps are not the lines of any file.

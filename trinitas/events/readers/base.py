@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -120,6 +121,10 @@ class TranscriptReader:
         """`session_id` and `folder` are used for entries that name no session or working directory."""
         self.session_id = session_id
         self.folder = folder
+        self.path: Path | None = None
+        """The transcript's file, if it is known. The files around it may show who gave the prompts."""
+        self.has_had_a_start_event: bool | None = None
+        """Whether the host told the hooks of the session's start. None outside a hook."""
         self.forked_from: str | None = None
         """The session that this one began as a copy of, if the entries so far have named it."""
         self.left_out: Counter[str] = Counter()

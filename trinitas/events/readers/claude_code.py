@@ -23,6 +23,7 @@ from trinitas.events.readers.base import (
     without_blocks,
     without_injections,
 )
+from trinitas.events.readers.claude_sdk import SdkRuns
 from trinitas.events.readers.entry_tree import EntryTree
 from trinitas.files.json_fields import object_in, objects_in, string_in
 from trinitas.records import ANSWER, COMPACTION, PLAN, REPORT
@@ -52,7 +53,7 @@ _TOOLS_WITH_HOSTS_ERRORS = (
     *("Glob", "Grep", "EnterPlanMode", "ExitPlanMode", "AskUserQuestion"),
 )
 SCRIPT_ENTRYPOINTS = ("sdk-cli", "sdk-py", "mcp", "claude-code-github-action")
-"""`sdk-ts` is not among them, since editors and desktop programs use it for a person's sessions."""
+"""`sdk-ts` is not among them, since editors use it for a person's sessions. See `claude_sdk.py`."""
 _SUMMARY_FRAME = (
     r"(?s)^This session is being continued from.*?\n\n(Analysis:.*?\n(?=Summary:))?(Summary:\s*)?"
     r"|\n(If you need specific details from before compaction|Please continue the conversation from"
@@ -92,6 +93,7 @@ class ClaudeCodeTranscript(TranscriptReader):
         self._calls: dict[str, _ToolCall] = {}
         self._calls_since_prompt: list[str] = []
         self._tree = EntryTree()
+        self._sdk_runs = SdkRuns()
         self._last = Entry(self.origin, "", "")
         self._raw_time = ""
         """The last entry's timestamp as it was written, which goes into the key of a turn with no id."""
@@ -103,6 +105,7 @@ class ClaudeCodeTranscript(TranscriptReader):
 
     def parse(self, entry: Json, location: str) -> None:
         self._tree.add(entry)
+        self._sdk_runs.add(entry, location)
         self.forked_from = string_in(entry.get("forkedFrom"), "sessionId") or self.forked_from
         kind = entry.get("type")
         if kind == "user" and not entry.get("isSidechain") and not _has_results(entry):
@@ -127,16 +130,22 @@ class ClaudeCodeTranscript(TranscriptReader):
         kept = [one for before, one in zip([None, *kept], kept, strict=False) if not _is_resent(one, before)]
         self.withdraw(rewound, self._last.session_id)
         self.left_out[REWOUND] += len(rewound)
-        for event in kept:  # a fork's copies may still name the session that they came from
+        scripted = self._sdk_runs.take_scripted()
+        for event in kept:
+            if event.location in scripted:
+                event.mark_as_scripted()
+            # A fork's copies may still name the session that they came from.
             event.fork = self._last.session_id if event.session_id != self._last.session_id else None
         return kept
 
     def checkpoint(self) -> Json:
-        return super().checkpoint() | self._tree.checkpoint() | {"is_learning": self._log.is_learning}
+        own = {"is_learning": self._log.is_learning, "sdk": self._sdk_runs.checkpoint()}
+        return super().checkpoint() | self._tree.checkpoint() | own
 
     def resume(self, checkpoint: Json) -> None:
         super().resume(checkpoint)
         self._tree.resume(checkpoint)
+        self._sdk_runs.resume(object_in(checkpoint, "sdk"))
         self._log.is_learning = checkpoint.get("is_learning") is True
 
     def awaits_results(self) -> bool:

@@ -1,7 +1,18 @@
-"""Read Gemini CLI's chats: one JSON object in older versions, and a line for each change in newer ones."""
+"""Read Gemini CLI's chats: one JSON object in older versions, and a line for each change in newer ones.
 
+A chat does not say whether a person or a script gave its prompts. These signs do:
+
+| Run | Its prompts are in `logs.json` | Hooks hear of its start | Prompts |
+|---|---|---|---|
+| A person at a terminal | Yes | Yes | Any number |
+| A person in an editor | No | No | Any number |
+| A script | No | Yes | One |
+"""
+
+import contextlib
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from trinitas.events import tool_calls
@@ -40,6 +51,10 @@ class GeminiTranscript(ActivityReader):
         self._is_copying = False
         """Whether the lines repeat the messages that a compaction has kept, under new ids."""
         self._messages: dict[str, tuple[Entry, Json]] = {}
+        self._runs: list[list[str]] = [[]]
+        """The ids of the messages, in a new list for each time that the chat was resumed."""
+        self._has_a_person = False
+        """Whether the run that was read last has shown that it is a person's."""
 
     def recognises(self, entry: Json) -> bool:
         return "sessionId" in entry and "projectHash" in entry
@@ -53,6 +68,8 @@ class GeminiTranscript(ActivityReader):
             return
         if "$set" in entry or "$patch" in entry:
             self._is_copying = False
+        if "sessionId" in object_in(entry, "$set"):
+            self._runs.append([])
         if "$rewindTo" in entry:
             self._rewind(string_in(entry, "$rewindTo"))
         listed = entry.get("messages") or object_in(entry, "$set").get("messages")
@@ -63,9 +80,32 @@ class GeminiTranscript(ActivityReader):
             self._is_copying = False
 
     def finish(self) -> Iterable[Event]:
-        messages, self._messages = self._messages, {}
-        self._add_messages(messages.values())
+        messages, runs, self._messages, self._runs = self._messages, self._runs, {}, [[]]
+        for number, ids in enumerate(runs):
+            run = [messages.pop(id) for id in ids if id in messages]
+            self._has_a_person &= number == 0
+            if not self._has_a_person and (prompts := {_prompt_in(message) for _, message in run} - {""}):
+                self._has_a_person = self._are_a_persons(prompts)
+                self.is_scripted = not self._has_a_person
+            for at, _ in run:
+                at.is_scripted = self.is_scripted
+            self._add_messages(run)
         return super().finish()
+
+    def checkpoint(self) -> Json:
+        return super().checkpoint() | {"has_a_person": self._has_a_person}
+
+    def resume(self, checkpoint: Json) -> None:
+        super().resume(checkpoint)
+        self._has_a_person = checkpoint.get("has_a_person") is True
+
+    def _are_a_persons(self, prompts: set[str]) -> bool:
+        """Return whether a person gave the prompts of one run. A copy of a chat is taken to be theirs."""
+        if self.path is None or not self.path.match("tmp/*/chats/*"):
+            return True
+        is_in_a_hook = self.has_had_a_start_event is not None
+        is_in_an_editor = not self.has_had_a_start_event if is_in_a_hook else len(prompts) > 1
+        return is_in_an_editor or not prompts.isdisjoint(_typed_at_a_terminal(self.path))
 
     def _add_messages(self, messages: Iterable[tuple[Entry, Json]]) -> None:
         for at, message in messages:
@@ -87,6 +127,7 @@ class GeminiTranscript(ActivityReader):
         if workspace:
             self.folder = workspace[1].strip()
         id = message["id"]
+        self._runs[-1].append(id)
         self._messages[id] = (self.place(id, location, message.get("timestamp")), message)
         self._is_copying = _summary_in(text) is not None
 
@@ -144,6 +185,23 @@ class GeminiTranscript(ActivityReader):
         elif tool == "exit_plan_mode":
             refusal = re.match(_PLAN_REFUSAL, output)
             self.add_turn(at, "user", refusal[1] if refusal else "")
+
+
+def _prompt_in(message: Json) -> str:
+    """Return the prompt in a message, or "" if it is anything else."""
+    content = message.get("content")
+    if message["type"] != "user" or _has_tool_output(message) or hook_requests.is_one(text_of(content)):
+        return ""
+    text = text_of(message.get("displayContent") or content)
+    return typed_text(text) if _summary_in(text) is None else ""
+
+
+def _typed_at_a_terminal(chat: Path) -> list[str]:
+    """Return all that was typed in a chat's project. The log's session ids are wrong after `/clear`."""
+    with contextlib.suppress(OSError, ValueError):
+        log = decoded((chat.parents[1] / "logs.json").read_bytes())
+        return [typed_text(string_in(one, "message")) for one in objects_in(log)]
+    return []
 
 
 def _has_tool_output(message: Json) -> bool:
