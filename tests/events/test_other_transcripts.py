@@ -296,8 +296,11 @@ def test_an_import_counts_what_was_rewound_and_what_others_said(project, tmp_pat
 
 def test_a_compressed_transcript_has_a_limit(project, tmp_path, monkeypatch):
     monkeypatch.setattr(compressed, "LARGEST_UNPACKED_BYTES", 100)
-    (path := tmp_path / "a.jsonl.zst").write_bytes(zstd.compress(b" " * 200))
+    packed = zstd.compress(b" " * 50) + zstd.compress(b" " * 60)
+    (path := tmp_path / "a.jsonl.zst").write_bytes(packed)
     assert "unpacks to more than the limit" in imported(path).failures[0]
+    with path.open("rb") as file, pytest.raises(compressed.Damaged):
+        compressed.unpacked(path.name, file)  # before anything is parsed
 
 
 def test_copilots_headless_run_is_a_scripts_until_a_person_resumes_it(tmp_path):

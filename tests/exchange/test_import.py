@@ -16,6 +16,7 @@ from trinitas.exchange.formats import registry
 from trinitas.exchange.importer import Importer
 from trinitas.exchange.input_files import InputFiles, ndjson_items
 from trinitas.files import json_values
+from trinitas.files.compressed import zstd
 from trinitas.files.json_values import Problem
 from trinitas.sessions import recording
 
@@ -103,6 +104,23 @@ def test_an_archive_of_many_files(memory, tmp_path, monkeypatch):
         take(memory, tmp_path / "export.zip")
     with pytest.raises(InvalidInput, match="incomplete archive"):
         take(memory, tmp_path / "cut.zip", (tmp_path / "export.zip").read_bytes()[:100])
+
+
+def test_an_archives_limit_counts_what_its_compressed_transcripts_unpack_to(memory, tmp_path, monkeypatch):
+    monkeypatch.setattr(input_files, "LARGEST_ARCHIVE_BYTES", 1000)
+    with zipfile.ZipFile(tmp_path / "rollouts.zip", "w") as archive:
+        for name in "ab":
+            archive.writestr(f"{name}.jsonl.zst", zstd.compress(b" " * 600))
+    with pytest.raises(InvalidInput, match="limit"):
+        take(memory, tmp_path / "rollouts.zip")
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_member_that_cannot_be_unpacked_within_a_bound_is_refused(memory, tmp_path, method):
+    with zipfile.ZipFile(tmp_path / "export.zip", "w", method) as archive:
+        archive.writestr("conversations.json", json.dumps([CHATGPT]))
+    (failure,) = take(memory, tmp_path / "export.zip").failures
+    assert "Unpack it" in failure
 
 
 @pytest.mark.parametrize(

@@ -132,6 +132,7 @@ class InputFiles:
         for archive in archives:
             inner += self._list_inner_archive(archive, stack)
             self._check_limits(inner if self._is_folder() else files + inner)
+        self._check_limits(_with_unpacked_sizes(inner if self._is_folder() else files + inner))
         return [file for file in files if not _is_named_zip(file.path)] + inner
 
     def _list_inner_archive(self, file: InputFile, stack: contextlib.ExitStack) -> list[InputFile]:
@@ -321,8 +322,28 @@ def _piped_file(pipe: IO[bytes], stack: contextlib.ExitStack) -> InputFile:
 def _archive_file(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> InputFile:
     name = _path_of(member)
     return InputFile(
-        name, f"{path}/{name}", member.file_size, _member_time(member), partial(archive.open, member)
+        name, f"{path}/{name}", member.file_size, _member_time(member), partial(_open_member, archive, member)
     )
+
+
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    # zipfile unpacks bzip2 and LZMA into memory with no bound, whatever size the member claims.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile("Only Deflate is read in archives. Unpack it, and import the folder.")
+    return archive.open(member)
+
+
+def _with_unpacked_sizes(files: list[InputFile]) -> list[InputFile]:
+    """Return an archive's files, each with its size once unpacked. Counting stops at the archive's limit."""
+    left, measured = LARGEST_ARCHIVE_BYTES, []
+    for file in files:
+        size = file.size
+        if compressed.is_named_so(file.path):
+            with contextlib.suppress(*_READ_ERRORS), file.open() as stream:  # it is reported when it is read
+                size = compressed.unpacked_size(stream, left)
+        left -= size
+        measured.append(msgspec.structs.replace(file, size=size))
+    return measured
 
 
 def _path_of(member: zipfile.ZipInfo) -> str:
