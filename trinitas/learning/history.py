@@ -38,6 +38,8 @@ class Session(NamedTuple):
     """Where it began."""
     project: Project | None = None
     """The project that was in that folder then."""
+    id: str = ""
+    """The session of its first event, if that comes early."""
 
 
 def find(on_failure: Callable[[str], object]) -> list[Session]:
@@ -132,7 +134,7 @@ def _mentions(session: Session, roots: set[Path]) -> bool:
 
 def _with_project(session: Session) -> Session:
     """Find the project in which a session began, with the help of its first event."""
-    host, source, folder, _ = session
+    host, source, folder, *_ = session
     first = Event("", "", "", source.started) if source.started else None
     if host.history_reader and not first:
         reader = host.history_reader(source.id, str(folder))
@@ -140,12 +142,14 @@ def _with_project(session: Session) -> Session:
             read = reader.read(itertools.islice(entries, FIRST_LINES))
             first = next((item for _, item in read if isinstance(item, Event)), None)
     placer = Placer(Trail(), str(folder), is_past=True)
-    return session._replace(project=placer.project_at(placer.folders.top_of(str(folder)), first))
+    found = placer.project_at(placer.folders.top_of(str(folder)), first)
+    id = first.session_id if first else ""
+    return session._replace(project=found, id=id if id.isprintable() else "")  # a store takes no other
 
 
 def items(session: Session) -> Iterator[Located]:
     """Yield a session's turns and activity, and a `Problem` for whatever cannot be read."""
-    host, source, folder, _ = session
+    host, source, folder, *_ = session
     if host.history_reader is None:
         return
     reader = host.history_reader(source.id, str(folder))

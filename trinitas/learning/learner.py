@@ -19,6 +19,7 @@ from trinitas.git import past_folders, project
 from trinitas.git.project import Project
 from trinitas.git.runner import GitFailed
 from trinitas.learning import history, repository
+from trinitas.learning.bookmarks import Bookmarks
 from trinitas.learning.outbox import Outbox, Parcel
 from trinitas.learning.repository import KnownCommit
 from trinitas.memory import mirroring, namespaces
@@ -100,9 +101,8 @@ class Learner:
         self._left = sum(len(sessions) + 1 for _, sessions in groups.values())
         repositories = {wanted.name: wanted} if wanted else {}
         for name, (found, sessions) in groups.items():
-            old_opt_outs.enter(
-                self._store, [one.source.path for one in sessions if one.host.id == "claude-code"]
-            )
+            of_claude_code = [one.source.path for one in sessions if one.host.id == "claude-code"]
+            old_opt_outs.enter(self._store, of_claude_code)
             if markers.is_marked(found.root if found else Path(name), found):
                 self._learned.opted_out.append(str(found.root if found else name))
                 repositories.pop(name, None)
@@ -135,9 +135,18 @@ class Learner:
     def _learn_sessions(self, found: Project | None, transcripts: list[history.Session]) -> list[Project]:
         """Store sessions that began in a project, each part where it belongs. Return where that was."""
         self._learned.sessions += len(transcripts)
-        items = _noting_commits(self._sessions(transcripts), self._commits_made)
         ns = self._namespace_of(found)
+        bookmarks = Bookmarks(self._store, ns)
+        if not self._outbox:  # a server may lack what this store has
+            bookmarks.look_up(transcripts)
+        items = _noting_commits(self._sessions(transcripts, bookmarks), self._commits_made)
         importer = self._import(items, ns, are_sessions=True)
+        # Only its transcripts lead to a project that shares this one's namespace.
+        sharers = {one.name for one, its_ns in importer.projects.items() if its_ns == ns}
+        if not self._dry_run and sharers <= {found and found.name}:
+            bookmarks.save()
+        self._learned.known += sum(bookmarks.passed_over.values())
+        self._list([ns] if bookmarks.passed_over else [])
         for notes in filter(None, map(history.notes_beside, transcripts)):
             self._note_folders.setdefault(ns, set()).add(places.name_of_notes(notes))
         self._advance(1)
@@ -194,10 +203,12 @@ class Learner:
     def _list(self, learnt: Iterable[str]) -> None:
         self._learned.projects = list(dict.fromkeys([*self._learned.projects, *learnt]))
 
-    def _sessions(self, transcripts: list[history.Session]) -> Iterator[Located]:
-        """Yield what these transcripts hold."""
-        for session in transcripts:
-            yield from history.items(session)
+    def _sessions(self, transcripts: list[history.Session], bookmarks: Bookmarks) -> Iterator[Located]:
+        """Yield what these transcripts hold, unless the store is known to have it."""
+        changed = [one for one in transcripts if one not in bookmarks.passed_over]
+        self._advance(len(transcripts) - len(changed))
+        for session in changed:
+            yield from bookmarks.items(session)
             self._advance(1)
 
     def _commits_to_skip(self, ns: str, in_transcripts: list[Event]) -> set[str]:
