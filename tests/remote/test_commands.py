@@ -2,6 +2,7 @@
 
 import json
 import sys
+import zlib
 
 import click
 import httpx
@@ -20,7 +21,9 @@ from trinitas.access import audit
 from trinitas.cli import own_store
 from trinitas.cli.group import commands
 from trinitas.errors import Forbidden, InvalidInput, NotFound, StoreError
+from trinitas.files.text_files import path_digest
 from trinitas.git import git_files
+from trinitas.privacy.screening import Reason
 from trinitas.remote.remote import Remote
 from trinitas.settings import Settings
 
@@ -271,6 +274,23 @@ def test_learn_asks_and_sends_only_the_projects_own_past_once(team):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="the agent is a script with a #! line")
+@pytest.mark.parametrize("command", ["learn", "import"])
+def test_what_version_0_1_sent_is_known_and_what_it_passed_over_stays_out(team, command):
+    shop = team.be("ann")
+    old = past_session(shop.parent, shop, "old", "Port the gateway")
+    old.say("assistant", "It is ported.", cwd=str(shop))
+    cli("learn", "--yes")
+    old.say("user", "The walrusq is ill.", cwd=str(shop))
+    read, settings = old.transcript.read_bytes(), Settings.load()
+    settings.hooks_folder.mkdir(exist_ok=True)
+    state = settings.hooks_folder / f"{path_digest(f'{settings.db} old', 16)}.json"
+    state.write_text(json.dumps({"read_to": [len(read), zlib.crc32(read[-64:])]}))
+    outcome = data(command, *([old.transcript] if command == "import" else []), "--yes")
+    assert outcome["private_by_reason"] == {Reason.OPTED_OUT: 1}
+    assert [team.times_heard(word) for word in ("gateway", "walrusq")] == [1, 0]
+
+
+@pytest.mark.slow
 def test_an_agent_learns_lessons_on_the_server(team, runs):  # noqa: F811
     shop = team.be("ann")
     past_session(shop.parent, shop, "one", "always use tabs here")

@@ -131,8 +131,6 @@ def import_(
     clean_up_on_termination()
     with _source(path) as source, opened(db, embeddings="off") as stores:
         memory = stores.memory
-        if isinstance(source, Path):
-            old_opt_outs.enter(memory.store, source.rglob("*.jsonl") if source.is_dir() else [source])
         if mine and memory.scope.author != "user":
             raise InvalidInput("Only you can say that a file is yours. Run this in your own terminal.")
         importer = Importer(memory.store, into=ns, dry_run=dry_run, revive=revive, is_users_file=mine)
@@ -140,6 +138,9 @@ def import_(
         if stores.is_routed:
             routes = (stores.in_namespace(ns) if ns else stores).routes()
             outbox = Outbox(memory, routes, dry_run=dry_run, revive=revive, mine=mine)
+        if isinstance(source, Path):
+            transcripts = source.rglob("*.jsonl") if source.is_dir() else [source]
+            old_opt_outs.enter(memory.store, transcripts, outbox.never_sent if outbox else None)
         with ProgressBars("B", 0.3) as bars:
             files = InputFiles(source, partial(bars.update, "reading"), ns or "")
             items = files.items() if mine else claims.disowning_prompts(files.items(), importer.outcome)

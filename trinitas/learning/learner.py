@@ -102,7 +102,7 @@ class Learner:
         repositories = {wanted.name: wanted} if wanted else {}
         for name, (found, sessions) in groups.items():
             of_claude_code = [one.source.path for one in sessions if one.host.id == "claude-code"]
-            old_opt_outs.enter(self._store, of_claude_code)
+            old_opt_outs.enter(self._store, of_claude_code, self._outbox.never_sent if self._outbox else None)
             if markers.is_marked(found.root if found else Path(name), found):
                 self._learned.opted_out.append(str(found.root if found else name))
                 repositories.pop(name, None)

@@ -30,6 +30,7 @@ from trinitas.hooks.state import SessionState
 from trinitas.memory import Memory, transcripts
 from trinitas.memory.layers import LAYERS
 from trinitas.mirrors.copies import Copy, outdates
+from trinitas.privacy import markers
 from trinitas.privacy.hidden_terms import HiddenTerms
 from trinitas.records import COMMIT, QUOTATION, SESSION
 from trinitas.remote import forgetting, memberships, personal_terms
@@ -150,6 +151,15 @@ class Outbox:
         new = [one for one in found if stored.isdisjoint(one.sources) or outdates(one.record, parcel.copies)]
         self.report.skipped += len(found) - len(new)
         self.kept_here += sum(not self._hold(parcel, one, importer) for one in new)
+
+    def never_sent(self, turns: list[Event]) -> list[Event]:
+        """Return those of a session's turns that its projects' servers have neither stored nor forgotten."""
+        names = [name for one in turns for name in (one.source_name, one.stand_in_name) if name]
+        had: set[bytes] = set()
+        for found in {past_folders.project_of(folder) for folder in {one.folder for one in turns} if folder}:
+            if found and not markers.is_marked(found.root, found) and (parcel := self.parcel_of(found)):
+                had.update(*parcel.known(names))
+        return [one for one in turns if had.isdisjoint((one.source_name, one.stand_in_name))]
 
     def count_kept_here(self, stored: Report) -> None:
         """Count what was stored on this machine in namespaces that use a server."""

@@ -1,13 +1,14 @@
 """Keep out what was said under an opt-out of version 0.1, which had no ledger.
 
 Its hook only moved its position in Claude Code's transcript past those turns. So a turn that lies before that
-position, and of which the store has no trace, was passed over. It is entered in the ledger, once.
+position, and of which neither the store nor a team's server has a trace, was passed over. It is entered in
+the ledger, once.
 """
 
 import contextlib
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -42,21 +43,31 @@ def state_in(path: Path) -> OldState | None:
         return None
 
 
-def enter(store: ScopedStore, transcripts: Iterable[Path]) -> None:
-    """Enter in the ledger what version 0.1 passed over in these transcripts."""
+def enter(
+    store: ScopedStore,
+    transcripts: Iterable[Path],
+    never_sent: Callable[[list[Event]], list[Event]] | None = None,
+) -> None:
+    """Enter in the ledger what version 0.1 passed over in these transcripts.
+
+    `never_sent` returns those of some turns that no team's server has had.
+    """
     settings, opt_outs = store.settings, opt_out.OptOuts(store.settings)
     states = {path: state_in(path) for path in settings.hooks_folder.glob("*.json")}
     waiting = {path: state for path, state in states.items() if state and not opt_outs.has(_name_of(path))}
     for transcript in transcripts if waiting else ():
+        own, behind = _state_path(transcript, settings), {}
         with contextlib.suppress(OSError), transcript.open("rb") as file:
-            own = _state_path(transcript, settings)
             for path in [own] if states.get(own) else list(_states_that_fit(file, waiting)):
                 if state := waiting.get(path):
-                    passed_over = _unknown(store, _turns_behind(file, state, transcript.stem))
-                    opt_outs.enter(name for turn in passed_over for name in opt_out.names_of(turn))
-                    if passed_over:
-                        opt_outs.enter(opt_out.names_of_origin(transcript.stem, passed_over[0].folder))
-                    opt_outs.enter([_name_of(path)] if path == own else [])
+                    behind[path] = _turns_behind(file, state, transcript.stem)
+        for path, turns in behind.items():
+            passed_over = never_sent(_unknown(store, turns)) if never_sent else _unknown(store, turns)
+            with contextlib.suppress(OSError):
+                opt_outs.enter(name for turn in passed_over for name in opt_out.names_of(turn))
+                if passed_over:
+                    opt_outs.enter(opt_out.names_of_origin(transcript.stem, passed_over[0].folder))
+                opt_outs.enter([_name_of(path)] if path == own else [])
 
 
 def enter_sessions(settings: Settings, transcripts: list[Path]) -> None:
