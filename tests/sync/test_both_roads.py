@@ -7,6 +7,7 @@ import pytest
 from tests.sync.model import Model, texts_of
 from tests.sync.team import teams
 from trinitas.memory import conflicts
+from trinitas.memory.lessons import choices
 from trinitas.sync import fields, settling
 from trinitas.sync.team import checkout
 
@@ -221,3 +222,75 @@ def test_another_machines_correction_of_a_branchs_values_is_no_conflict(model):
     laptop.memory.update(id, content="Refunds over 300 need approval.", title="C")
     carry(laptop, desktop)
     assert settling.open_conflicts(desktop.memory.store.as_stored()) == []
+
+
+@pytest.mark.parametrize("git_is_first", [False, True])
+def test_an_edit_of_your_rule_arrives_from_your_other_machine(model, git_is_first):
+    laptop, desktop, *_ = model.people
+    id = laptop.memory.create("Ask before refunds over 500.", type="rule").id
+    choices.change(laptop.memory.store, id, choices.Change(shared=True))
+    carry(laptop, desktop)
+    for one in (laptop, desktop):
+        model.exchange(one)
+    laptop.memory.update(id, content="Ask before refunds over 200.")
+    model.exchange(laptop)
+    if git_is_first:  # anybody could have written that file
+        model.exchange(desktop)
+        assert teams.current(desktop.memory) == {"Ask before refunds over 500."}
+    carry(laptop, desktop)
+    for _ in range(2):
+        rule = desktop.memory.get(id)
+        assert (texts_of(rule), rule.author) == ({"Ask before refunds over 200."}, "user")
+        model.exchange(desktop)
+
+
+def test_an_edit_does_not_replace_a_value_that_a_branch_has_returned_to(model):
+    laptop, desktop, _, bob, _ = model.people
+    id = laptop.memory.create("Refunds over 500 need approval.", type="decision").id
+    model.exchange(laptop)
+    laptop.memory.update(id, content="Refunds over 200 need approval.")
+    model.exchange(laptop)
+    teams.switch(laptop.memory, "-b", "trial")
+    laptop.memory.update(id, content="Refunds over 500 need approval.")
+    teams.publish(laptop.memory)
+    carry(laptop, desktop)
+    teams.pull(desktop.memory, laptop.memory, "trial")
+    teams.switch(laptop.memory, "main")
+    laptop.memory.update(id, content="Refunds over 300 need approval.")
+    carry(laptop, desktop)
+    for one in (desktop, bob):
+        model.exchange(one)
+        assert limits(one, id) == {"500", "300"}
+
+
+def test_an_unexported_edit_does_not_replace_a_value_that_a_teammate_has_returned_to(model):
+    laptop, _, _, bob, _ = model.people
+    id = laptop.memory.create("Refunds over 500 need approval.", type="decision", title="A").id
+    for one in (laptop, bob):
+        model.exchange(one)
+    for title in "BA":
+        bob.memory.update(id, title=title)
+        model.exchange(bob)
+    laptop.memory.update(id, tags=["money"])
+    laptop.memory.update(id, title="C")
+    teams.pull(laptop.memory, bob.memory)
+    for one in (laptop, bob):
+        model.exchange(one)
+        assert values(one, id, "title") == ["C", "A"]
+
+
+@pytest.mark.parametrize("has_laptop_exported", [False, True])
+def test_another_machines_return_to_an_old_value_is_an_edit_like_any_other(model, has_laptop_exported):
+    laptop, desktop, _, bob, _ = model.people
+    id = laptop.memory.create("Refunds over 500 need approval.", type="decision", title="A").id
+    carry(laptop, desktop)
+    for one in (laptop, desktop):
+        model.exchange(one)
+    for title in "BAC":
+        laptop.memory.update(id, title=title)
+        carry(laptop, desktop)
+        for one in (laptop if has_laptop_exported else desktop, desktop, bob):
+            model.exchange(one)
+        assert values(desktop, id, "title") == values(bob, id, "title") == [title]
+    model.deliver_everything()
+    assert [values(one, id, "title") for one in model.people] == [["C"]] * 5

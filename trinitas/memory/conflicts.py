@@ -81,6 +81,8 @@ def described(field: str, value: Any) -> str:
         value = value.get("content") or value.get("status") or value
     elif isinstance(value, list) and len(value) == 1:
         (value,) = value
+    elif value is None or value is True:  # such as a tag, which is there or not
+        value = "set" if value else "not set"
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text.strip() if field == "text" else f"{field}: {text}"
 

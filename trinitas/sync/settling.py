@@ -159,7 +159,8 @@ def _restore(tx: Transaction, record: Record, former: Record) -> Record:
 
 
 def _with_value(record: Record, field: str, value: Any) -> Record:
+    given = {name: one for name, one in (fields.of(record) | {field: value}).items() if one is not None}
     try:
-        return fields.record(record.id, fields.of(record) | {field: value})
+        return fields.record(record.id, given)
     except (ValueError, TypeError, msgspec.ValidationError) as error:
         raise InvalidInput(f"That side cannot be stored: {error}") from None

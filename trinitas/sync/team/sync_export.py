@@ -18,6 +18,7 @@ from trinitas.store.variants import Edit
 from trinitas.sync import changes
 from trinitas.sync.team.checkout import Checkout
 from trinitas.sync.team.files import Files, TeamFolder, Version
+from trinitas.sync.team.showing import is_own_rule
 from trinitas.sync.team.sync_import import NOTED, Exchanged, is_forgotten, shared_ids, source_of, unexported
 from trinitas.sync.team.versions import Door, changes_in
 
@@ -84,7 +85,7 @@ class SyncExport:
         self.in_files += bool(versions)
         if versions is None or is_forgotten(tx, self._ns, id):
             self._withdraw(id, files)
-            if row is None or row.ns != self._ns or row.origin == TEAM:
+            if row is None or row.ns != self._ns or (row.origin == TEAM and not is_own_rule(row)):
                 return None
             self.forgotten.append(row)
             return "forgotten"

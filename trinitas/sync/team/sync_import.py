@@ -1,7 +1,8 @@
 """Read a checkout's files, and store how it shows each shared memory.
 
 Whoever can commit can write these files, so they are not trusted. They reach one namespace, and within it
-only the memories that were shared. They never change the row of a memory that is the user's own.
+only the memories that were shared. They never change the row of a memory that is the user's own, nor
+how a rule of the user's own is told.
 """
 
 import contextlib
@@ -16,24 +17,22 @@ from msgspec.structs import replace
 from trinitas import times
 from trinitas.authors import TEAM
 from trinitas.errors import Forbidden, InvalidInput, StoreError
-from trinitas.memory import conflicts, layers, removal, writing
-from trinitas.memory.lessons import listing
+from trinitas.memory import layers, removal, writing
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import CONFLICTS, RULE_TYPES, SHARED_BY, Record
+from trinitas.records import SHARED_BY, Record
 from trinitas.store import history, links, memories, sources, sync_tables, variants
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
 from trinitas.store.variants import Edit, Variant
 from trinitas.sync import changes, fields
 from trinitas.sync.machines import items
-from trinitas.sync.team import first_sight
+from trinitas.sync.team import first_sight, showing
 from trinitas.sync.team.checkout import Checkout, digest
 from trinitas.sync.team.files import SHARED_FIELDS, Files, TeamFolder, Version
-from trinitas.sync.team.versions import ROAD, UNNAMED, YOU, Door, changes_in
+from trinitas.sync.team.versions import YOU, Door, changes_in
 
 NOTED = "{}"
 """The stamp of a shared memory's source. With any other, its edits have not been noted so far."""
-_WORDS = {"type", "title", "content", "metadata"}
 
 
 @dataclass
@@ -135,15 +134,17 @@ class SyncImport:
         by_root = variants.of(tx, row)
         if is_new:  # no other checkout had it when it was read
             by_root = dict.fromkeys(variants.checkouts(tx, self._ns), Variant(None, [], ""))
-        # Anybody can write the notice that it was forgotten, so that never takes away the user's own rule.
-        if not versions and (row.origin == TEAM or (versions is None and row.type not in RULE_TYPES)):
+        edits = variants.edits(tx, row.key)
+        absent = door.unexported(self._not_arrived(edits, files), filed, YOU) if versions else None
+        if showing.is_own_rule(row):
+            shown = showing.disputed(door, row, filed, absent)
+        elif versions is None or (not versions and row.origin == TEAM):
             shown = None
         elif not versions or row.is_turn:
             shown = row
         else:
-            edits = variants.edits(tx, row.key)
             own = door.unexported(unexported(edits, files, self._checkout), filed, YOU)
-            shown = self._with_earlier_author(_merged(door, row, filed, own), edits)
+            shown = self._with_earlier_author(showing.merged(door, row, filed, own), edits)
             if row.origin == TEAM:  # a copy follows the files, so that its vectors do
                 row = shown = self._rewrite(tx, row, shown, [version.record for version in versions])
             self._links += [(id, one.note_on, links.NOTE_ON) for one in versions if one.note_on]
@@ -157,14 +158,19 @@ class SyncImport:
             outcome.removed += shown is None
             outcome.updated += bool(before and shown)
         with_its_text = sorted(files) if versions else []
-        unseen = msgspec.to_builtins(shown and _unseen(door, row, shown, versions or []))
+        unseen = msgspec.to_builtins(shown and showing.unseen(door, row, shown, versions or [], absent))
         variants.put(tx, row, by_root | {self._root: Variant(shown, with_its_text, stamp, unseen)})
+
+    def _not_arrived(self, edits: list[Edit], files: Files) -> list[Edit]:
+        """Return the edits that have no file, or whose file this checkout has never had."""
+        absent = (edit for edit in edits if edit.file not in files)
+        return [edit for edit in absent if not edit.file or edit.file not in self._checkout.committed_here]
 
     def _with_earlier_author(self, shown: Record, edits: list[Edit]) -> Record:
         """Give the user's words their author back, on a branch that their later edit has never reached."""
         for edit in edits if shown.author == "repository" else ():
             was, is_elsewhere = edit.before, edit.file and edit.file not in self._checkout.committed_here
-            is_same = all(getattr(was, name) == getattr(shown, name) for name in _WORDS)
+            is_same = all(getattr(was, name) == getattr(shown, name) for name in showing.WORDS)
             if is_same and is_elsewhere and was.author != "repository":
                 details = {key: value for key, value in shown.details.items() if key != SHARED_BY}
                 return replace(shown, author=was.author, origin=was.origin, details=details)
@@ -265,58 +271,6 @@ class SyncImport:
             if not one or (one.content, one.superseded_by) != (row.content, row.superseded_by):
                 for made in (made for made in layers.made_from(tx, row) if made.type in layers.LAYERS):
                     variants.put(tx, made, variants.of(tx, made) | {self._root: Variant(None, [], "")})
-
-
-def _merged(door: Door, row: Record, filed: list[changes.Change], own: changes.Change | None) -> Record:
-    """Return a memory as some files and the user's own change have it. What they leave alone is the row's."""
-    every = [*filed, own] if own else filed
-    merged = changes.merge(every)
-    theirs, ours = door.merged(row.id, merged.fields), door.merged(row.id, door.fields_of(row))
-    differing = [name for name in SHARED_FIELDS if _value(theirs, name) != _value(ours, name)]
-    shown = replace(row, **{name: getattr(theirs, name) for name in differing})
-    if differing:
-        shown.updated_at = min(max(change.at for change in every), times.now())
-    if _WORDS & set(differing):  # nobody keeps their name on others' words
-        shown.author, shown.origin = "repository", TEAM
-    if {"type", "content", "details"} & set(differing):  # nor does a check stay on with other terms
-        kept = (listing.SHARED, CONFLICTS)
-        shown.details = theirs.details | {key: row.details[key] for key in kept if key in row.details}
-    if shown.author == "repository":
-        writers = [one.by for one in filed if one.sets.get(fields.TEXT) == merged.fields.get(fields.TEXT)]
-        shown.details = shown.details | {SHARED_BY: writers[0] if writers else UNNAMED}
-    # What the user's machines disagree about is the team's conflict, or settled, once the files have it.
-    others = [one for one in conflicts.rivals(shown) if not _is_filed(one, filed)]
-    return conflicts.marked(conflicts.with_rivals(shown, others), ROAD, merged.rivals)
-
-
-def _is_filed(rival: conflicts.Rival, filed: list[changes.Change]) -> bool:
-    """Return whether the files have a rival. A value such as a status recurs, so an old one may not be it."""
-    name = rival.field
-    since = [one for one in filed if name == fields.TEXT or one.at >= rival.at]
-    return any(rival.is_same(name, one.sets.get(name)) for one in (*since, *changes.trimmed(filed)))
-
-
-def _unseen(door: Door, row: Record, shown: Record, versions: list[Version]) -> list[conflicts.Rival]:
-    """Return as rivals the values of a row that a checkout knows nothing of, such as another branch's."""
-    if shown == row:
-        return []
-    in_sight = [*fields.of(shown).items(), *((one.field, one.value) for one in conflicts.rivals(shown))]
-    in_files = [pair for one in versions for pair in fields.of(one.record).items()]
-    masked, found = door.fields_of(row), []
-    for name, value in fields.of(row).items():
-        if name not in masked or value is True or name in fields.NEVER_IN_CONFLICT:
-            continue  # it is not shared, or has no other value to conflict with, like a tag
-        rival = conflicts.Rival(name, value, YOU, row.updated_at, items.ROAD)
-        as_filed = replace(rival, value=masked[name])
-        if not any(rival.is_same(*one) for one in in_sight) and not any(
-            as_filed.is_same(*one) for one in (*in_sight, *in_files)
-        ):
-            found.append(rival)
-    return found
-
-
-def _value(record: Record, name: str) -> object:
-    return sorted(getattr(record, name)) if name in ("tags", "refs") else getattr(record, name)
 
 
 def _gist(record: Record | None) -> fields.Fields | None:

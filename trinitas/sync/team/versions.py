@@ -1,7 +1,7 @@
 """Turn a shared memory's files, and the user's edits of it, into changes that can be merged."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 import msgspec
@@ -110,12 +110,14 @@ class Door:
                 setting = [change for change in filed if field in change.sets]
                 sets[field] = after.get(field)
                 edited_at[field] = edit.after.updated_at
-                if any(one.name not in edit.seen and one.sets[field] == sets[field] for one in setting):
+                replaced = replaces.setdefault(field, set())
+                replaced.update(missing)
+                for one in _replaced_by(edit, setting, field, before.get(field)):
+                    replaced.update([one.name], one.replaces.get(field, ()))
+                news = (one for one in setting if one.name not in replaced and one.name not in edit.seen)
+                if same := next((one for one in news if one.sets[field] == sets[field]), None):
                     del sets[field]  # another of the user's machines has exported it, for example
-                replaces.setdefault(field, set()).update(missing)
-                for one in setting:
-                    if _is_replaced_by(edit, one, field, before):
-                        replaces[field].update([one.name], one.replaces.get(field, ()))
+                    replaced.update([same.name], same.replaces.get(field, ()))  # by any further edit
         named = {field: tuple(sorted(replaces[field])) for field in sets if replaces[field]}
         if not sets:
             return None
@@ -123,13 +125,21 @@ class Door:
         return Change("", edited_at.get(fields.TEXT) or max(edited_at.values()), by, sets, named)
 
 
-def _is_replaced_by(edit: Edit, filed: Change, field: str, before: Fields) -> bool:
-    """Return whether an edit replaces a file's value. One from another machine may only disagree with it."""
-    if any(
-        one.road != ROAD and one.is_same(field, filed.sets[field]) for one in conflicts.rivals(edit.after)
-    ):
-        return False
-    return filed.name in edit.seen or filed.sets[field] == before.get(field)
+def _replaced_by(edit: Edit, setting: list[Change], field: str, former: object) -> Iterator[Change]:
+    """Yield those changes of a field that an edit replaces: what its author saw, in a file or by its value.
+
+    A value that another machine only disagrees with stays. So does a later return to the `former` value.
+    """
+    disputed = [rival for rival in conflicts.rivals(edit.after) if rival.road != ROAD]
+    seen = set(map(without_writer, edit.seen))
+    alike = {one.name for one in setting if one.sets[field] == former}
+    for one in setting:
+        if any(rival.is_same(field, one.sets[field]) for rival in disputed):
+            continue
+        is_a_return = not alike.isdisjoint(one.replaces.get(field, ()))
+        is_later = bool(seen) or one.at > edit.before.updated_at  # only if no files are named must time tell
+        if without_writer(one.name) in seen or (one.name in alike and not (is_a_return and is_later)):
+            yield one
 
 
 def changes_in(versions: list[Version]) -> list[Change]:
