@@ -26,6 +26,7 @@ from trinitas.events.readers import hook_requests
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.reasoning.distilling import costs
 from trinitas.sessions import injection_log
+from trinitas.store.database import NO_LIMIT
 
 
 class Told(NamedTuple):
@@ -72,7 +73,8 @@ def take_in(project: Project, history: Path) -> None:
     subprocess.run([TRINITAS[0], *command], check=True, capture_output=True)
 
 
-def report_costs(memory: Memory, project: Project, sessions: int) -> None:
+def report_costs(memory: Memory, project: Project) -> None:
+    sessions = len(memory.session_ids(limit=NO_LIMIT))  # a subagent has a file, but is no session
     with memory.store.read() as tx:
         spent = costs.of(tx, memory.ns)
     report("model calls", spent.calls, at_most=25 if project is CODING else None, of=f"{sessions} sessions")
@@ -111,20 +113,18 @@ def main(folder: Path, project: Project, is_replay: bool) -> None:
     work = folder / "work"
     shutil.rmtree(work, ignore_errors=True)
     history = project.unpack(work)
-    sessions = len(list(work.rglob("*.jsonl")))
     os.environ["TRINITAS_HOME"] = str(work / "home")
     searches = {}
     with Memory() as memory:
         if is_replay:
             told = learn_in_sessions(memory, history, model)
-            sessions = len(told)  # a subagent has a file, but is no session
         else:
             take_in(project, history)
             searches["before"] = report_search(project, "before")
             while read_a_batch(memory, model):
                 pass
         model.close()
-        report_costs(memory, project, sessions)
+        report_costs(memory, project)
         searches["after"] = report_search(project, "after")
         verdicts = lesson_judge.verdicts(memory, judge)
     for quality in lesson_judge.QUALITIES:
