@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.sync.model import Model
+from tests.sync.model import play
 
 
 def main(runs: int = 50, steps: int = 300, first_seed: int = 0) -> None:
@@ -13,8 +13,7 @@ def main(runs: int = 50, steps: int = 300, first_seed: int = 0) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ.update(HOME=scratch, TRINITAS_HOME=scratch, TRINITAS_EMBEDDINGS="off")
             print(f"Seed {seed}: ", end="", flush=True)
-            model = Model(Path(scratch).resolve(), seed)
-            model.run(steps)
+            model = play(Path(scratch).resolve(), seed, steps)
             print(f"{len(model.owners)} memories, {len(model.forgotten)} forgotten", flush=True)
     print("All agreed, and nothing was lost or revived.")
 

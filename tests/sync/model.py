@@ -6,9 +6,11 @@ every file arrives. All must then agree, with nothing lost and nothing revived.
 """
 
 import contextlib
+import itertools
+import os
 import random
 import string
-import time
+from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
 
@@ -20,13 +22,14 @@ from trinitas.memory import conflicts
 from trinitas.sync import settling
 
 DAY_MS = 86_400_000
+START_SECONDS = 1_773_000_000
 
 
 class Person:
     """A store, with a clone and a clock."""
 
-    def __init__(self, place: Path, origin: Path, skew_ms: int):
-        self.name, self.skew_ms, self.clone = place.name, skew_ms, place / "shop"
+    def __init__(self, place: Path, origin: Path, ticks: Iterator[int], skew_ms: int):
+        self.name, self.ticks, self.skew_ms, self.clone = place.name, ticks, skew_ms, place / "shop"
         place.mkdir()
         git(place, "clone", origin, self.clone)
         git(self.clone, "remote", "set-url", "origin", "https://example.com/team/shop.git")
@@ -38,10 +41,8 @@ class Person:
 
     @contextlib.contextmanager
     def acting(self):
-        def now_ms():
-            return time.time_ns() // 10**6 + self.skew_ms
-
-        with mock.patch.object(times, "now_ms", now_ms), contextlib.chdir(self.clone):
+        now_ms = next(self.ticks) + self.skew_ms
+        with mock.patch.object(times, "now_ms", lambda: now_ms), contextlib.chdir(self.clone):
             yield
 
     def sees(self) -> dict:
@@ -50,6 +51,24 @@ class Person:
 
 def texts_of(record) -> set[str]:
     return {record.content, *filter(None, map(conflicts.text_of, conflicts.rivals(record)))}
+
+
+def titles_of(record) -> set[str]:
+    rivals = (rival.value for rival in conflicts.rivals(record) if rival.field == "title")
+    return {record.title, *rivals} - {None}
+
+
+def play(folder: Path, seed: int, steps: int) -> "Model":
+    """Run a model. The seed also decides the ids, the files' names and the times, so that a run replays."""
+    dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"{START_SECONDS} +0000")
+    with (
+        mock.patch.object(os, "urandom", random.Random(f"names {seed}").randbytes),
+        mock.patch.object(times, "now_ms", lambda: START_SECONDS * 1000),
+        mock.patch.dict(os.environ, dates),
+    ):
+        model = Model(folder, seed)
+        model.run(steps)
+    return model
 
 
 class Model:
@@ -61,8 +80,9 @@ class Model:
         git(folder, "clone", "--bare", repository(folder / "first"), self.origin)
         names = ("laptop", "desktop", "tablet", "bob", "cy")
         skews = [self.random.randint(-3 * DAY_MS, 3 * DAY_MS) for _ in names]
+        ticks = itertools.count(times.now_ms(), 1000)
         self.people = [
-            Person(folder / name, self.origin, skew) for name, skew in zip(names, skews, strict=True)
+            Person(folder / name, self.origin, ticks, skew) for name, skew in zip(names, skews, strict=True)
         ]
         self.anns = self.people[:3]
         key = None
@@ -76,11 +96,12 @@ class Model:
                 one.machine.sync()
                 key = one.machine.setup.key
         self.owners, self.written, self.replaced, self.tags = {}, {}, set(), {}
+        self.titles = {}
         self.forgotten, self.forgotten_by_ann = set(), set()
 
     def run(self, steps: int) -> None:
         for_all = [self.capture] * 2 + [self.reword] * 3 + [self.tag] * 2 + [self.exchange] * 4
-        for_all += [self.switch, self.merge, self.resolve, self.forget]
+        for_all += [self.retitle] * 2 + [self.switch, self.merge, self.resolve, self.forget]
         try:
             for _ in range(steps):
                 one = self.random.choice(self.people)
@@ -103,7 +124,7 @@ class Model:
         text, is_shared = self._words(), self.random.random() < 0.6
         id = one.memory.create(text, type="decision" if is_shared else "note").id
         self.owners[id] = self.people if is_shared else self.anns if one in self.anns else [one]
-        self.written[id], self.tags[id] = {text}, set()
+        self.written[id], self.titles[id], self.tags[id] = {text}, set(), set()
         return id, is_shared, text
 
     def reword(self, one):
@@ -112,7 +133,16 @@ class Model:
             one.memory.update(record.id, content=text)
             self.replaced |= texts_of(record)
             self.written[record.id].add(text)
-            return record.id, texts_of(record), text
+            return record.id, sorted(texts_of(record)), text
+        return None
+
+    def retitle(self, one):
+        if record := self._some_memory(one):
+            title = self._words()
+            one.memory.update(record.id, title=title)
+            self.replaced |= titles_of(record)
+            self.titles[record.id].add(title)
+            return record.id, sorted(titles_of(record)), title
         return None
 
     def tag(self, one):
@@ -126,9 +156,10 @@ class Model:
     def resolve(self, one):
         for record in filter(conflicts.rivals, one.sees().values()):
             chosen = self.random.choice([None, 0])
-            kept = settling.settle(one.memory.store, record.id, chosen).content
-            self.replaced |= texts_of(record) - {kept}
-            return record.id, texts_of(record), kept
+            kept = settling.settle(one.memory.store, record.id, chosen)
+            dropped = (texts_of(record) | titles_of(record)) - texts_of(kept) - titles_of(kept)
+            self.replaced |= dropped
+            return record.id, sorted(dropped)
         return None
 
     def forget(self, one):
@@ -143,7 +174,8 @@ class Model:
     def exchange(self, one):
         teams.publish(one.memory)
         if one.branch == "main":
-            teams.do(one.memory, "pull", "--no-rebase", "--no-edit", self.origin, "main")
+            origin = os.path.relpath(self.origin, one.clone)  # a merge commit's message has it
+            teams.do(one.memory, "pull", "--no-rebase", "--no-edit", origin, "main")
             git(one.clone, "push", self.origin, "main")
 
     def switch(self, one):
@@ -204,18 +236,22 @@ class Model:
         in_git = " ".join(teams.files(self.people[0].memory).values())
         in_folders = " ".join(one.machine.folder_text() for one in self.anns)
         for id in self.forgotten:
-            assert not any(text in in_git for text in self.written[id]), (id, "its text is left")
+            assert not any(text in in_git for text in self.written[id] | self.titles[id]), (id, "it is left")
         for id in self.forgotten_by_ann:
-            assert not any(text in in_folders for text in self.written[id]), (id, "its text is left")
+            left = [text for text in self.written[id] | self.titles[id] if text in in_folders]
+            assert not left, (id, "it is left")
 
     def _check_memory(self, id: str, seen: dict) -> None:
-        """All use one text and have every tag. What Ann's machines disagree about is shown only to her."""
-        said = {one.name: (record.content, sorted(texts_of(record))) for one, record in seen.items()}
-        assert len({record.content for record in seen.values()}) == 1, (id, said)
+        """All use one text and title, and have every tag. Only Ann sees what her machines disagree about."""
+        said = {
+            one.name: (record.content, record.title, sorted(texts_of(record) | titles_of(record)))
+            for one, record in seen.items()
+        }
+        assert len({(record.content, record.title) for record in seen.values()}) == 1, (id, said)
         for group in (self.anns, self.people[3:]):
             assert len({repr(said[one.name]) for one in group if one in seen}) <= 1, (id, said)
-        kept = {text for record in seen.values() for text in texts_of(record)}
-        assert self.written[id] - self.replaced <= kept, (id, said)
+        kept = {text for record in seen.values() for text in texts_of(record) | titles_of(record)}
+        assert (self.written[id] | self.titles[id]) - self.replaced <= kept, (id, said)
         assert all(set(record.tags) == self.tags[id] for record in seen.values()), (id, "a tag is lost")
 
     def _sync_as_dropbox_would(self, one) -> None:
@@ -227,9 +263,8 @@ class Model:
         for name, data in whole.items():
             self._put(Path(one.machine.setup.folder) / name, data)
         problems = " ".join(one.machine.sync().problems)
-        for (
-            file
-        ) in one.machine.files():  # the user deletes a piece whose original has gone, as the error says
+        # The user deletes a piece whose original has gone, as the error says.
+        for file in one.machine.files():
             if file.name in problems:
                 file.unlink()
         kept = {file.name: file.read_bytes() for file in one.machine.files()}
