@@ -13,7 +13,7 @@ from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
 from trinitas.store import distilled, expiry, history, links, memories, pairs, sources, sync_tables, variants
 from trinitas.store.database import Transaction
-from trinitas.store.sync_tables import File, Item
+from trinitas.store.sync_tables import DELETED, MATCHED, NAMED, REPEAT, WITHDRAWN, File, Item
 from trinitas.sync import changes, fields
 from trinitas.sync.changes import Change, Merged
 from trinitas.sync.machines import forgetting, items, team_copies
@@ -25,6 +25,8 @@ _NEVER_IN_CONFLICT = (
     *(items.ID, items.VERSION, items.UPDATED, items.DESPITE, items.SHARED_IN, items.SOURCE),
     "created_at",
 )
+_REASONS = (WITHDRAWN, DELETED, REPEAT, MATCHED, NAMED)
+"""Why a memory went. If two machines differ in that, the later one here holds."""
 _BAD_ENTRY = (ValueError, TypeError, LookupError, OverflowError, Forbidden)
 
 
@@ -108,8 +110,8 @@ class Receiver:
         if entry.life < item.life:
             return item
         if entry.life % 2:
-            reason = max(str(entry.value), item.value or "" if entry.life == item.life else "", key=_strength)
-            return items.set_gone(tx, item, reason, entry.life)
+            ours = [item.value] if item.value and entry.life == item.life else []
+            return items.set_gone(tx, item, max([str(entry.value), *ours], key=_REASONS.index), entry.life)
         if entry.life == item.life and not item.key and _stays_lapsed(tx, item, theirs):
             return item
 
@@ -130,12 +132,8 @@ class Receiver:
         new = self._with_edits_of_copy(tx, old, new)
         with team_copies.being_replaced(tx, old):
             record = self._store_memory(tx, old, new)
-        item.life, item.key, item.id_name, item.ns = (
-            entry.life,
-            record.key,
-            sources.of_id(record.id),
-            record.ns,
-        )
+        item.life, item.ns = entry.life, record.ns
+        item.key, item.id_name = record.key, sources.of_id(record.id)
         item.is_foreign = item.is_foreign or old is None or old.content != record.content
         items.set_changes(item, new.changes)
         if why := forgetting.reason_to_erase(tx, item, record, new.merged.fields):
@@ -179,18 +177,6 @@ def _stays_lapsed(tx: Transaction, item: Item, theirs: list[Change]) -> bool:
         return True
     given = changes.merge(theirs).fields if item.heard_of else None
     return bool(given and expiry.has_expired(tx, fields.record(given[items.ID], given)))
-
-
-def _strength(reason: str) -> int:
-    order = [
-        "",
-        sync_tables.WITHDRAWN,
-        sync_tables.DELETED,
-        sync_tables.REPEAT,
-        sync_tables.MATCHED,
-        sync_tables.NAMED,
-    ]
-    return order.index(reason)
 
 
 def _with_rivals(record: Record, merged: Merged) -> Record:

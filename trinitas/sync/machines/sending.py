@@ -28,13 +28,7 @@ def send(store: ScopedStore, setup: Setup, shared: Folder) -> int:
             meta.put(tx, meta.SYNC_HAS_FORGOTTEN, 0)
         count, leaving = sync_tables.count_due_memories(tx), _to_remove(tx)
         sync_tables.drop_files(tx, leaving, are_lost=False)
-        last = max(
-            (at for *machine, at in sync_tables.heard(tx) if machine == [setup.machine, setup.name]),
-            default=0,
-        )
-        is_silent = times.now_ms() - last > HEARTBEAT_MS or not any(
-            one.is_own for one in sync_tables.files(tx).values()
-        )
+        is_silent = _is_silent(tx, setup)
     while True:
         with store.read() as tx:
             due = sync_tables.due(tx, MOST_ENTRIES, MOST_BYTES)
@@ -45,6 +39,13 @@ def send(store: ScopedStore, setup: Setup, shared: Folder) -> int:
     # Last, so that all that is needed of them is in other files. After a kill they are read as new.
     shared.remove(leaving)
     return count
+
+
+def _is_silent(tx: Transaction, setup: Setup) -> bool:
+    """Return whether this machine must write a file even with no news, so that the others hear of it."""
+    written_at = [at for *machine, at in sync_tables.heard(tx) if machine == [setup.machine, setup.name]]
+    has_a_file = any(one.is_own for one in sync_tables.files(tx).values())
+    return not has_a_file or times.now_ms() - max(written_at, default=0) > HEARTBEAT_MS
 
 
 def _to_remove(tx: Transaction) -> list[str]:
@@ -58,9 +59,8 @@ def _to_remove(tx: Transaction) -> list[str]:
             leaving.append(file.name)
         elif is_ours_to_tidy and file.content_bytes < MOST_BYTES / 16:
             # Only files of like size are merged, so that an entry is written again only a few times.
-            by_size[((file.content_bytes // (2 * folder.SMALLEST_BYTES)).bit_length() + 1) // 2].append(
-                file.name
-            )
+            doublings = (file.content_bytes // (2 * folder.SMALLEST_BYTES)).bit_length()
+            by_size[(doublings + 1) // 2].append(file.name)
     return leaving + [name for alike in by_size.values() if len(alike) >= MERGED_AT_ONCE for name in alike]
 
 

@@ -7,12 +7,13 @@ from trinitas.authors import TEAM
 from trinitas.memory import conflicts
 from trinitas.memory.lessons import listing
 from trinitas.records import CONFLICTS, RULE_TYPES, SHARED_BY, Record
+from trinitas.store.variants import Edit
 from trinitas.sync import changes, fields
 from trinitas.sync.machines import items
 from trinitas.sync.team.files import SHARED_FIELDS, Version
 from trinitas.sync.team.versions import ROAD, UNNAMED, YOU, Door
 
-WORDS = {"type", "title", "content", "metadata"}
+_WORDS = {"type", "title", "content", "metadata"}
 """What a memory's author answers for."""
 
 
@@ -49,7 +50,7 @@ def merged(door: Door, row: Record, filed: list[changes.Change], own: changes.Ch
     shown = replace(row, **{name: getattr(theirs, name) for name in differing})
     if differing:
         shown.updated_at = min(max(change.at for change in every), times.now())
-    if WORDS & set(differing):  # nobody keeps their name on others' words
+    if _WORDS & set(differing):  # nobody keeps their name on others' words
         shown.author, shown.origin = "repository", TEAM
     if {"type", "content", "details"} & set(differing):  # nor does a check stay on with other terms
         kept = (listing.SHARED, CONFLICTS)
@@ -58,6 +59,17 @@ def merged(door: Door, row: Record, filed: list[changes.Change], own: changes.Ch
         writers = [one.by for one in filed if one.sets.get(fields.TEXT) == result.fields.get(fields.TEXT)]
         shown.details = shown.details | {SHARED_BY: writers[0] if writers else UNNAMED}
     return _with_rivals(shown, filed, result.rivals)
+
+
+def with_earlier_author(shown: Record, not_arrived: list[Edit]) -> Record:
+    """Give the user's words their author back, on a branch that their later edit has never reached."""
+    if shown.author != "repository":
+        return shown
+    for was in (edit.before for edit in not_arrived if edit.file):
+        if was.author != "repository" and all(getattr(was, name) == getattr(shown, name) for name in _WORDS):
+            details = {key: value for key, value in shown.details.items() if key != SHARED_BY}
+            return replace(shown, author=was.author, origin=was.origin, details=details)
+    return shown
 
 
 def unseen(

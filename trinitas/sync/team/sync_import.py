@@ -19,7 +19,7 @@ from trinitas.authors import TEAM
 from trinitas.errors import Forbidden, InvalidInput, StoreError
 from trinitas.memory import layers, removal, writing
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import SHARED_BY, Record
+from trinitas.records import Record
 from trinitas.store import history, links, memories, sources, sync_tables, variants
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
@@ -135,7 +135,8 @@ class SyncImport:
         if is_new:  # no other checkout had it when it was read
             by_root = dict.fromkeys(variants.checkouts(tx, self._ns), Variant(None, [], ""))
         edits = variants.edits(tx, row.key)
-        absent = door.unexported(self._not_arrived(edits, files), filed, YOU) if versions else None
+        not_arrived = self._not_arrived(edits, files) if versions else []
+        absent = door.unexported(not_arrived, filed, YOU)
         if showing.is_own_rule(row):
             shown = showing.disputed(door, row, filed, absent)
         elif versions is None or (not versions and row.origin == TEAM):
@@ -144,37 +145,31 @@ class SyncImport:
             shown = row
         else:
             own = door.unexported(unexported(edits, files, self._checkout), filed, YOU)
-            shown = self._with_earlier_author(showing.merged(door, row, filed, own), edits)
+            shown = showing.with_earlier_author(showing.merged(door, row, filed, own), not_arrived)
             if row.origin == TEAM:  # a copy follows the files, so that its vectors do
                 row = shown = self._rewrite(tx, row, shown, [version.record for version in versions])
             self._links += [(id, one.note_on, links.NOTE_ON) for one in versions if one.note_on]
             self._links += [(shown.superseded_by, id, links.SUPERSEDES)] if shown.superseded_by else []
 
-        before = by_root[self._root].record if self._root in by_root else shown
-        if _gist(before) == _gist(shown):
-            outcome.unchanged += bool(files)
-        else:
-            outcome.added += before is None
-            outcome.removed += shown is None
-            outcome.updated += bool(before and shown)
+        self._count(by_root[self._root].record if self._root in by_root else shown, shown, files)
         with_its_text = sorted(files) if versions else []
         unseen = msgspec.to_builtins(shown and showing.unseen(door, row, shown, versions or [], absent))
         variants.put(tx, row, by_root | {self._root: Variant(shown, with_its_text, stamp, unseen)})
+
+    def _count(self, before: Record | None, now: Record | None, files: Files) -> None:
+        if _gist(before) == _gist(now):
+            self._outcome.unchanged += bool(files)
+        elif before is None:
+            self._outcome.added += 1
+        elif now is None:
+            self._outcome.removed += 1
+        else:
+            self._outcome.updated += 1
 
     def _not_arrived(self, edits: list[Edit], files: Files) -> list[Edit]:
         """Return the edits that have no file, or whose file this checkout has never had."""
         absent = (edit for edit in edits if edit.file not in files)
         return [edit for edit in absent if not edit.file or edit.file not in self._checkout.committed_here]
-
-    def _with_earlier_author(self, shown: Record, edits: list[Edit]) -> Record:
-        """Give the user's words their author back, on a branch that their later edit has never reached."""
-        for edit in edits if shown.author == "repository" else ():
-            was, is_elsewhere = edit.before, edit.file and edit.file not in self._checkout.committed_here
-            is_same = all(getattr(was, name) == getattr(shown, name) for name in showing.WORDS)
-            if is_same and is_elsewhere and was.author != "repository":
-                details = {key: value for key, value in shown.details.items() if key != SHARED_BY}
-                return replace(shown, author=was.author, origin=was.origin, details=details)
-        return shown
 
     def _stored(self, tx: Transaction, door: Door, id: str, versions: list[Version] | None) -> Record | None:
         """Return the row with this id. Raise `Forbidden` if the files have no right to it."""
@@ -207,11 +202,8 @@ class SyncImport:
         if not versions or is_forgotten(tx, self._ns, id):
             return None
         record = door.merged(id, changes.merge(filed).fields)
-        if (
-            sources.find(tx, self._ns, source_of(id))
-            and record.expires_at
-            and record.expires_at <= times.now()
-        ):
+        has_expired = record.expires_at and record.expires_at <= times.now()
+        if has_expired and sources.find(tx, self._ns, source_of(id)):
             return None
         if memories.namespace_of(tx, id):
             raise Forbidden("its id belongs to a memory that was not shared with this project")

@@ -50,10 +50,8 @@ class Door:
             record = replace(
                 record, type="conversation", title=title, role=None, speaker=None, session_id=None
             )
-        if record.superseded_by and memories.namespace_of(self._tx, record.superseded_by) not in (
-            None,
-            self._ns,
-        ):
+        successors_ns = record.superseded_by and memories.namespace_of(self._tx, record.superseded_by)
+        if successors_ns and successors_ns != self._ns:
             record = replace(record, superseded_by=ELSEWHERE)
         return writing.sanitized(record, self._settings)[0]
 
