@@ -70,3 +70,26 @@ def test_a_missing_library_is_installed_by_its_own_name_and_into_this_environmen
     with pytest.raises(StoreError, match=r"pip install .*psycopg-pool") as refusal:
         backend_of(Settings.load(db="postgresql://127.0.0.1/memory"))
     assert sys.executable in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("search walrus {}", "list {}", "export {}", "forget --type note --yes {}", "stats {}", "audit {}"),
+        *("cleanup {}", "viewer {}", "lessons {}", "lessons {} restore abc", "token {} list", "mind list {}"),
+    ],
+)
+def test_a_command_that_stores_nothing_refuses_a_database_that_does_not_exist(tmp_path, command):
+    with pytest.raises(InvalidInput, match=r"typo\.db does not exist"):
+        said(*command.format("--db typo.db").split())
+    assert not list(tmp_path.rglob("typo.db*"))
+
+
+@pytest.mark.parametrize("command", ["remember walrus {}", "token {} create ada", "mind add notes {}"])
+def test_a_command_that_stores_makes_the_database(command):
+    said(*command.format("--db new.db").split())
+    assert said("stats", "--db", "new.db")
+
+
+def test_ones_own_database_may_be_named_before_it_is_made():
+    assert said("stats", "--db", Settings.load().db_path)

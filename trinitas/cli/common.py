@@ -14,9 +14,32 @@ import msgspec
 from protocol.errors import Failure, RpcError
 from trinitas.errors import InvalidInput, TrinitasError
 from trinitas.files import text_files
+from trinitas.settings import Settings
+
+_NEED_NO_DATABASE = (
+    *("remember", "learn", "import", "restore", "sync-import", "review", "reason", "call", "repl"),
+    *("serve", "hook", "doctor", "mind add", "sync", "sync setup", "token", "token create", "token rotate"),
+    *("install", "install-hooks", "install-skill", "uninstall", "uninstall-hooks"),
+)
+"""The commands that may store something, or set a store up. The others would only find a new one empty."""
+
+
+def check_db(context: click.Context, option: click.Parameter, db: str | None) -> str | None:
+    """Return the value of `--db`. Raise if it names a missing file, and the command needs a database."""
+    parent = context.parent
+    names = [parent.command.name] if parent and parent.parent else []
+    command = " ".join(map(str, [*names, context.command.name]))
+    named = db or (parent and parent.params.get("db"))  # it may stand before a subcommand
+    if named and command not in _NEED_NO_DATABASE and not context.resilient_parsing:
+        settings = Settings.load(db=named)
+        is_missing = not (settings.uses_postgres or settings.db_path.exists())
+        if is_missing and settings.db_path != Settings.load().db_path:  # one's own may not be made yet
+            raise InvalidInput(f"The database {settings.db_path} does not exist. Check the path in --db.")
+    return db
+
 
 DB_HELP = "A SQLite file or a postgresql:// URL. Default: your own."
-db_option = click.option("--db", metavar="FILE|URL", help=DB_HELP)
+db_option = click.option("--db", metavar="FILE|URL", help=DB_HELP, callback=check_db)
 ns_option = click.option("--ns", metavar="NAME", help="The namespace. Default: this project.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

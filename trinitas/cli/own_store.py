@@ -2,7 +2,7 @@
 
 import click
 
-from trinitas.cli.common import DB_HELP, say
+from trinitas.cli.common import DB_HELP, check_db, say
 from trinitas.git import project
 from trinitas.remote import memberships
 from trinitas.settings import Settings
@@ -17,7 +17,7 @@ def say_so(context: click.Context, option: click.Parameter, db: str | None) -> s
         say(
             f"This is about the store on this machine. For {membership.url}, run it on that server.", err=True
         )
-    return db
+    return check_db(context, option, db)
 
 
 db_option = click.option("--db", metavar="FILE|URL", help=DB_HELP, callback=say_so)

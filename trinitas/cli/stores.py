@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from protocol import errors
 from protocol.call import Call, Peer
 from trinitas import authors
-from trinitas.cli.common import say
+from trinitas.cli.common import check_db, say
 from trinitas.errors import Forbidden, InvalidInput, NotFound, StoreError, TrinitasError
 from trinitas.events import places
 from trinitas.memory import Memory
@@ -27,7 +27,10 @@ from trinitas.settings import Settings
 from trinitas.tools.server import build_registry
 
 db_option = click.option(
-    "--db", metavar="FILE|URL", help="A SQLite file or a postgresql:// URL. Default: what your agents use."
+    "--db",
+    metavar="FILE|URL",
+    help="A SQLite file or a postgresql:// URL. Default: what your agents use.",
+    callback=check_db,
 )
 _TYPED = ("content", "title", "query", "problem", "task", "refs", "file")
 """The arguments that are held to the same rule as a prompt."""
