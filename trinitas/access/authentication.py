@@ -7,15 +7,17 @@ import contextlib
 import hashlib
 import hmac
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from trinitas.errors import InvalidInput, NotFound, StoreError
 from trinitas.files import text_files
 from trinitas.files.private_files import atomic_write
 from trinitas.memory import Memory, validation
+from trinitas.memory.forgetting import backup_purging
 from trinitas.memory.scope import EVERY
 from trinitas.store import grants
+from trinitas.store.database import Transaction
 from trinitas.store.grants import Grant
 
 OWNER = Grant("owner")
@@ -86,7 +88,7 @@ class Access:
         if not self._is_owner_in_store:
             self._write_file(token, replace=True)
             return token
-        with self._store.write() as tx:
+        with self._revoking() as tx:
             grants.remove(tx, str(OWNER.name))
             grants.add(tx, OWNER, token_digest(token))
             self._write_file(token, replace=True)
@@ -111,14 +113,14 @@ class Access:
     def renew(self, name: str) -> str:
         """Replace a named token's secret, and return the new one. Its rights and own namespace stay."""
         name, token = validation.name(name, "name"), _new_token()
-        with self._store.write() as tx:
+        with self._revoking() as tx:
             if name == OWNER.name or not grants.replace_digest(tx, name, token_digest(token)):
                 raise _no_such_token(name)
         return token
 
     def revoke(self, name: str) -> None:
         """Delete a named token."""
-        with self._store.write() as tx:
+        with self._revoking() as tx:
             if name.strip() == OWNER.name or not grants.remove(tx, validation.name(name, "name")):
                 raise _no_such_token(name)
 
@@ -126,6 +128,14 @@ class Access:
         """List the grants of the named tokens."""
         with self._store.read() as tx:
             return [grant for grant in grants.every(tx) if grant.name != OWNER.name]
+
+    @contextlib.contextmanager
+    def _revoking(self) -> Iterator[Transaction]:
+        """Open a write that ends a secret, and then note that outside the database, for a restore."""
+        with self._store.write() as tx:
+            yield tx
+        if self._store.settings.uses_postgres:
+            backup_purging.note_tombstones(self._store, [])
 
     def _read_file(self) -> str:
         """Return the owner's token from its file, or "" if there is no file."""

@@ -86,9 +86,20 @@ class Memory:
         self.engine = Engine(loaded, download_patience, use)
         self._may_outlast_its_name = use == "lasting" and not loaded.uses_postgres
         self._tidies_up = use == "lasting" and not loaded.read_only
+        if loaded.uses_postgres:
+            self._check_for_restore(loaded, may_write=use != "viewing" and not loaded.read_only)
         self._place_in(project.current(), loaded)
         for job in jobs.upkeep(self.store) if use == "lasting" else ():
             self.store.run_in_background(job)
+
+    def _check_for_restore(self, settings: Settings, may_write: bool) -> None:
+        from trinitas.memory.forgetting import restored_dumps
+
+        try:
+            restored_dumps.check(ScopedStore(self.engine, Scope(), settings), may_write)
+        except BaseException:
+            self.engine.close()
+            raise
 
     def _place_in(self, here: project.Project | None, settings: Settings) -> None:
         home = _default_namespace(settings)

@@ -11,6 +11,7 @@ from trinitas.store import runs
 CHECK_SECONDS = 1.0
 RETENTION_SECONDS = 3600.0
 OPTIMISE_SECONDS = 3600.0
+LEDGER_SECONDS = 30.0
 UPGRADE_PAUSE_SECONDS = 0.02
 
 
@@ -22,6 +23,8 @@ def upkeep(store: ScopedStore) -> list[Job[ScopedStore]]:
     jobs.append(Job(upgrade_index, store, start_delay=1, retry_delay=2))
     if not settings.uses_postgres:
         jobs.append(Job(finish_erasures, store, start_delay=1, retry_delay=2))
+    elif not settings.read_only:
+        jobs.append(Job(keep_ledger, store, start_delay=LEDGER_SECONDS, retry_delay=2))
     if settings.embeds:
         jobs.append(Job(embed, store, retry_delay=2, must_finish=not settings.embeds_remotely))
     return jobs
@@ -39,6 +42,15 @@ def finish_erasures(store: ScopedStore) -> Pauses:
         with contextlib.suppress(StoreError):  # `forget` has told the user what is in the way
             store.finish_erasure(timeout=0)
         yield CHECK_SECONDS
+
+
+def keep_ledger(store: ScopedStore) -> Pauses:
+    """Note what other machines forget, revoke and revive in PostgreSQL, and notice a restore."""
+    from trinitas.memory.forgetting import restored_dumps
+
+    while True:
+        restored_dumps.update(store)
+        yield LEDGER_SECONDS
 
 
 def remove_old(store: ScopedStore) -> Pauses:

@@ -1,9 +1,11 @@
 """Named access tokens, by their digests."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from trinitas import times
+from trinitas.store import meta
 from trinitas.store.database import Row, Transaction
 
 
@@ -18,10 +20,14 @@ class Grant:
 
 
 _SELECT = "SELECT name, namespaces, read_only, created_at FROM tokens"
+_REVOKED = "revoked "
+"""Starts a name in `meta`. The digest of a secret that no longer counts follows."""
 
 
 def add(tx: Transaction, grant: Grant, digest: bytes) -> bool:
-    """Store a token. Return False if its name is taken."""
+    """Store a token. Return False if its name is taken, or its secret was revoked."""
+    if meta.get(tx, _REVOKED + digest.hex()):
+        return False
     namespaces = None if grant.namespaces is None else json.dumps(grant.namespaces)
     row = (grant.name, digest, namespaces, int(grant.read_only), times.now_ms())
     return tx.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", row) > 0
@@ -29,12 +35,30 @@ def add(tx: Transaction, grant: Grant, digest: bytes) -> bool:
 
 def remove(tx: Transaction, name: str) -> bool:
     """Delete a token. Return False if none has this name."""
+    mark_revoked(tx, tx.column("SELECT digest FROM tokens WHERE name = ?", (name,)))
     return tx.execute("DELETE FROM tokens WHERE name = ?", (name,)) > 0
 
 
 def replace_digest(tx: Transaction, name: str, digest: bytes) -> bool:
     """Give a token a new secret. Return False if none has this name."""
+    mark_revoked(tx, tx.column("SELECT digest FROM tokens WHERE name = ?", (name,)))
     return tx.execute("UPDATE tokens SET digest = ? WHERE name = ?", (digest, name)) > 0
+
+
+def mark_revoked(tx: Transaction, digests: Iterable[bytes]) -> None:
+    """Note that these secrets must never count again, not even after a restore."""
+    meta.add_names(tx, [_REVOKED + digest.hex() for digest in digests])
+
+
+def revoked(tx: Transaction) -> set[bytes]:
+    """The digests that `mark_revoked` was given."""
+    return set(map(bytes.fromhex, meta.names_after(tx, _REVOKED)))
+
+
+def by_digest(tx: Transaction) -> dict[bytes, Grant]:
+    """All tokens, by the digests of their secrets."""
+    rows = tx.rows("SELECT digest, name, namespaces, read_only, created_at FROM tokens")
+    return {row[0]: _to_grant(row[1:]) for row in rows}
 
 
 def rename_author(tx: Transaction, name: str, new_name: str) -> None:

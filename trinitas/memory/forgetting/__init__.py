@@ -11,6 +11,7 @@
 | `tombstones.py` | Remember what was forgotten, without its text. |
 | `arrivals.py` | Refuse the events that were forgotten. |
 | `backup_purging.py` | Erase the same from backups. |
+| `restored_dumps.py` | Erase the same from a PostgreSQL database that was restored. |
 | `made_private.py` | Remember what a learnt file has made private, so that backups lose that too. |
 | `backup_masking.py` | Mask an older release's secrets in backups. |
 """

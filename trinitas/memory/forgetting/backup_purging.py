@@ -234,6 +234,10 @@ def purge(store: ScopedStore, files: list[Path]) -> tuple[list[Path], list[Path]
 def note_tombstones(store: ScopedStore, files: Sequence[Path]) -> None:
     """Put the tombstones beside the live database and beside these backups' databases, where that works."""
     if store.settings.uses_postgres:
+        from trinitas.memory.forgetting import restored_dumps  # it imports this module
+
+        with contextlib.suppress(StoreError):  # a background job does it later
+            restored_dumps.update(store)
         return
     with store.read() as tx:
         known = sources.every_tombstone(tx)
