@@ -1,7 +1,10 @@
 """What a learnt file makes private leaves the automatic backups, and no restore brings it back."""
 
+from pathlib import Path
+
 import pytest
 
+from tests.clients import run
 from tests.code.shop import Shop
 from tests.hosts.events import Session
 from tests.stores import everything, traces
@@ -59,6 +62,14 @@ def test_it_leaves_the_automatic_backups_and_no_restore_returns_it(
         assert memory.purge_backups().purged == [str(own)]
         assert bool(memory.search("staging")) == ("Staging" in private)  # the rest is read again
     assert traces(own, "zanzibar") == []
+
+
+def test_the_command_learn_purges_before_it_ends(learn, home):
+    learn("Staging is zanzibar.")
+    archive.keep_daily(Settings.load())
+    Path("AGENTS.md").write_text(f"Staging is {PRIVATE}.")
+    assert run("learn").returncode == 0
+    assert traces(home, "zanzibar") == []
 
 
 def test_a_server_purges_what_a_hook_has_erased(learn, home):

@@ -16,6 +16,7 @@ from trinitas.cli.common import check_db, say
 from trinitas.errors import Forbidden, InvalidInput, NotFound, StoreError, TrinitasError
 from trinitas.events import places
 from trinitas.memory import Memory
+from trinitas.memory.forgetting import backup_purging
 from trinitas.memory.scope import GLOBAL
 from trinitas.reasoning.answers import BadAnswer
 from trinitas.remote import memberships
@@ -41,6 +42,7 @@ def opened(db: str | None, ns: str | None = None, **options: Any) -> Iterator["S
     """Open the stores for a command's `--db` and `--ns`. The options are those of `Memory`."""
     with Memory(db, ns=ns, **options) as memory:
         yield Stores(memory, ns, is_routed=db is None)
+        backup_purging.purge_if_requested(memory.store)
 
 
 class Stores:

@@ -85,7 +85,7 @@ class Memory:
         _default_namespace(loaded)  # a wrong one is refused before the file is made
         self.engine = Engine(loaded, download_patience, use)
         self._may_outlast_its_name = use == "lasting" and not loaded.uses_postgres
-        self._tidies_up = use == "lasting" and not loaded.read_only
+        self._tidies_up = use == "lasting"
         if loaded.uses_postgres:
             self._check_for_restore(loaded, may_write=use != "viewing" and not loaded.read_only)
         self._place_in(project.current(), loaded)

@@ -188,6 +188,8 @@ def to_purge_now(settings: Settings, holders: list[Path]) -> list[Path]:
 
 def purge_if_requested(store: ScopedStore) -> None:
     """Do a requested purge at once, unless that takes long or has failed before. A server does the rest."""
+    if store.settings.read_only:
+        return
     with contextlib.suppress(StoreError, OSError):
         untried = [file for file in backups.purge_requests(store.settings) if not file.stat().st_size]
         for file in untried:
