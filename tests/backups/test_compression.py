@@ -37,6 +37,17 @@ def test_a_backup_is_a_smaller_file_that_any_zstandard_tool_unpacks(memory):
     assert 3 * len(packed) < len(zstd.decompress(packed))
 
 
+def test_a_backup_is_restored_over_one_that_was_unpacked_into_place(memory):
+    memory.capture("The walrusq is ill.")
+    earlier, _ = archive.back_up(memory.settings)
+    memory.capture("The walrusq is well.")
+    later, _ = archive.back_up(memory.settings)
+    memory.close()
+    backups.unpack(later / "memory.db.zst", memory.settings.db_path)
+    archive.restore(memory.settings, earlier)
+    assert everything() == ["The walrusq is ill."]
+
+
 @pytest.mark.slow
 def test_backups_of_both_kinds_are_purged_restored_and_rotated(memory, home):
     memory.capture("The rest stays.")

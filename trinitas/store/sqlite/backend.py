@@ -77,14 +77,14 @@ class SqliteFile(FileBackend):
             tx.execute_many("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", tokens)
             tx.execute_many(_KEEP_ORIGINAL, originals)
             meta.put(tx, meta.LAST_RESTORE, int.from_bytes(os.urandom(7)))
-        with (
-            copies.connect(file) as source,
-            copies.connect(self._path) as target,
-            target.backup("main", source, "main") as backup,
-        ):
-            backup.step(1)  # takes the write lock
-            before()
-            backup.step()
+        with copies.connect(file) as source, copies.connect(self._path) as target:
+            # A backup that was copied into place has no log, so the lock would keep `before` out of it.
+            with contextlib.suppress(apsw.CorruptError):
+                target.pragma("journal_mode", "wal")
+            with target.backup("main", source, "main") as backup:
+                backup.step(1)  # takes the write lock
+                before()
+                backup.step()
 
     def files(self) -> list[Path]:
         possible = (Path(f"{self._path}{suffix}") for suffix in ("-wal", "-shm", ""))
