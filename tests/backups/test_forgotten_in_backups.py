@@ -129,6 +129,9 @@ def test_the_copy_of_a_migration_is_purged_and_an_old_backup_brings_nothing_back
     backup = unpack(sample, tmp_path / "backup")
     shutil.copy(backup / "memory.db", home)
     assert forget_the_beagle().purged == [str(home / f"memory.db.{sample}.bak")]
+    with contextlib.closing(apsw.Connection(str(home / f"memory.db.{sample}.bak"))) as copy:
+        # Its release reads the catalog as one array, so every row must have that release's length.
+        assert copy.execute("SELECT DISTINCT length(facts) FROM catalog").fetchall() == [(50,)]
     archive.restore(Settings.load(), backup)
     assert traces(home, "beagle") == []
 

@@ -10,12 +10,15 @@ import apsw
 from trinitas.errors import StoreError
 from trinitas.store import meta
 from trinitas.store.database import DamagedStore, FileBackend, Row
+from trinitas.store.indexes import FACT_PACKING
 from trinitas.store.sqlite import copies, schema
 from trinitas.store.sqlite.database import SqliteDatabase
 from trinitas.store.sqlite.transaction import SqliteTransaction
 
 _TOKENS = "SELECT * FROM tokens"
 _TOMBSTONES = "SELECT ns, source, stamp FROM sources WHERE key IS NULL"
+# Formats 1 and 2 have two more numbers in each row of the catalog.
+_LENGTHEN_FACTS = "UPDATE catalog SET facts = CAST(facts || zeroblob(8) AS BLOB) WHERE length(facts) = ?"
 # What `history.keep_original` kept, which a purged backup lacks.
 _ORIGINALS = "SELECT record FROM history WHERE version = 0"
 _KEEP_ORIGINAL = """
@@ -59,6 +62,8 @@ class SqliteFile(FileBackend):
             connection.pragma("foreign_keys", "on")
             with connection:
                 yield SqliteTransaction(connection, None)
+                if schema.format_of(connection, self._path) < 3:  # its own release must still read it
+                    connection.execute(_LENGTHEN_FACTS, (FACT_PACKING.size,))
                 connection.execute("INSERT INTO words (words) VALUES ('rebuild')")
             connection.execute("VACUUM")
 
