@@ -77,6 +77,7 @@ def test_a_missing_library_is_installed_by_its_own_name_and_into_this_environmen
     [
         *("search walrus {}", "list {}", "export {}", "forget --type note --yes {}", "stats {}", "audit {}"),
         *("cleanup {}", "viewer {}", "lessons {}", "lessons {} restore abc", "token {} list", "mind list {}"),
+        "doctor {}",
     ],
 )
 def test_a_command_that_stores_nothing_refuses_a_database_that_does_not_exist(tmp_path, command):

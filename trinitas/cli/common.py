@@ -18,7 +18,7 @@ from trinitas.settings import Settings
 
 _NEED_NO_DATABASE = (
     *("remember", "learn", "import", "restore", "sync-import", "review", "reason", "call", "repl"),
-    *("serve", "hook", "doctor", "mind add", "sync", "sync setup", "token", "token create", "token rotate"),
+    *("serve", "hook", "mind add", "sync", "sync setup", "token", "token create", "token rotate"),
     *("install", "install-hooks", "install-skill", "uninstall", "uninstall-hooks"),
 )
 """The commands that may store something, or set a store up. The others would only find a new one empty."""
@@ -34,7 +34,7 @@ def check_db(context: click.Context, option: click.Parameter, db: str | None) ->
         settings = Settings.load(db=named)
         is_missing = not (settings.uses_postgres or settings.db_path.exists())
         if is_missing and settings.db_path != Settings.load().db_path:  # one's own may not be made yet
-            raise InvalidInput(f"The database {settings.db_path} does not exist. Check the path in --db.")
+            raise InvalidInput(f"The database {settings.db_path} does not exist. Check its path.")
     return db
 
 

@@ -117,7 +117,18 @@ def _print_learned(learned: Learned, dry_run: bool, everywhere: bool) -> None:
     counts = {names: added.pop(type, 0) for type, names in _NAMES_BY_TYPE.items()}
     counts["note", "notes"] = sum(added.values())
     lines = [f"{count:>8,} {one if count == 1 else many}" for (one, many), count in counts.items() if count]
-    say("\n".join(["It would store:" if dry_run else "Stored:", *lines]) if lines else "Nothing is new.")
+    if lines:
+        say("\n".join(["It would store:" if dry_run else "Stored:", *lines]))
+    elif not learned.updated:
+        say("Nothing is new.")
+    _print_the_rest(learned, dry_run)
+    if lines and not dry_run:
+        say("Keywords find it all now.")
+        say("Search by meaning follows while an agent runs, or after `trinitas reindex`.")
+
+
+def _print_the_rest(learned: Learned, dry_run: bool) -> None:
+    """Say what became of all that was not stored as new."""
     others = {
         "known already": learned.known,
         "updated": learned.updated,
@@ -137,9 +148,6 @@ def _print_learned(learned: Learned, dry_run: bool, everywhere: bool) -> None:
         say("`trinitas forget --purge-backups` takes what was erased out of the backups too.")
     for folder in learned.opted_out:
         say(f"Skipped {folder}, which is opted out.")
-    if lines and not dry_run:
-        say("Keywords find it all now.")
-        say("Search by meaning follows while an agent runs, or after `trinitas reindex`.")
 
 
 def _question_to_try(memory: Memory, ns: str | None) -> str | None:
