@@ -29,11 +29,12 @@ def list_conflicts(db: str | None, as_json: bool) -> None:
     with Memory(db, embeddings="off") as memory:
         checkout.follow(memory)
         records = settling.open_conflicts(memory.store)
+        found = [(record, settling.sides(record, memory.store)) for record in records]
     if as_json:
-        say_json({"items": list(map(_as_json, records))})
+        say_json({"items": [_as_json(record, sides) for record, sides in found]})
         return
-    for record in records:
-        _show(record)
+    for record, sides in found:
+        _show(record, sides)
     say(_HOW_TO_SETTLE if records else "There are no conflicts.", err=True)
 
 
@@ -50,13 +51,13 @@ def resolve(id: str, number: int, db: str | None, as_json: bool) -> None:
     report(as_json, shapes.listed(settled), "Settled. The next sync or sync-export passes it on.")
 
 
-def _as_json(record: Record) -> Json:
-    return shapes.listed(record) | {"rivals": conflicts.rivals(record), "sides": settling.sides(record)}
+def _as_json(record: Record, sides: dict[str, list[settling.Side]]) -> Json:
+    return shapes.listed(record) | {"rivals": conflicts.rivals(record), "sides": sides}
 
 
-def _show(record: Record) -> None:
+def _show(record: Record, sides: dict[str, list[settling.Side]]) -> None:
     say(f"{record.id}  {record.type}  {record.ns}  {shapes.one_line(record.title or record.content, 60)}")
-    for side in (side for sides in settling.sides(record).values() for side in sides):
+    for side in (side for of_field in sides.values() for side in of_field):
         number = "1. in use," if side.rival is None else f"{side.rival + 2}."
         say(f"  {number} from {shapes.one_line(side.by, 60)}, {times.local(side.at):%Y-%m-%d %H:%M}")
         say(textwrap.indent(side.text, _INDENT))

@@ -27,6 +27,7 @@ from trinitas.memory.lessons import choices, promotion, triggers
 from trinitas.memory.scope import GLOBAL, is_everywhere
 from trinitas.results import shapes
 from trinitas.results.budget import Json
+from trinitas.sync.team import status as team_status
 
 LATEST_QUOTATIONS = 2
 _NONE_YET = """\
@@ -40,6 +41,9 @@ _ANOTHER_STORE = """\
 This lesson is on the team's server, and your personal ones are on this machine. Store it here with \
 `trinitas remember --type rule --ns global TEXT`, and remove it there."""
 _NOT_THE_TEAMS = "This lesson is on this machine. `trinitas team share {id}` gives the project a copy."
+_FORGOTTEN = """\
+{id} was forgotten in .trinitas/, so your team has lost it and no export writes it again. To share it, store \
+it in new words with `trinitas remember --type rule --supersedes {id} TEXT`, and share that one."""
 _OUT_OF_REACH = "`forget` cannot reach that file: to take a lesson back, delete its line there too."
 
 off_option = click.option("--off", is_flag=True, help="Turn it off again.")
@@ -72,6 +76,7 @@ def list_(removed: bool, ns: str | None, db: str | None, as_json: bool) -> None:
     """List this project's lessons and your personal ones, the most repeated first."""
     with opened(db, ns, embeddings="off") as stores:
         found = stores.with_personal("command_lessons", {})
+        _mark_forgotten(stores, found)
     items = [_dated(one) for one in found if one["removed"] == removed]
     if as_json:
         say_json({"items": items})
@@ -116,7 +121,10 @@ def edit(
     everywhere: bool,
     **options: Any,
 ) -> None:
-    """Reword a lesson as TEXT, or change when or where it applies. That makes it yours."""
+    """Reword a lesson as TEXT, or change when or where it applies.
+
+    New words make it yours. So does --when, if your own agent has only noted it.
+    """
     wording, places = argument_or_stdin(" ".join(text)).strip(), project + bool(part) + everywhere
     if places > 1 or not (wording or when or places):
         raise click.UsageError("Give TEXT, --when, or one of --project, --part and --everywhere.")
@@ -162,6 +170,8 @@ def share(id: str, off: bool, **options: Any) -> None:
     with _changing(id, done, **options) as (stores, lesson):
         if not off and (server := stores.server_for(lesson)):
             raise InvalidInput(f"Your team has this lesson already, since it is on {server.url}.")
+        if not off and _named(stores, lesson["id"]).get("forgotten_by_team"):
+            raise InvalidInput(_FORGOTTEN.format(**lesson))
         stores.use("command_mark_lesson", lesson | {"mark": "shared", "is_on": not off})
 
 
@@ -227,7 +237,15 @@ def _apply(stores: Stores, proposal: promotion.Proposal) -> None:
 
 
 def _named(stores: Stores, start: str) -> Json:
-    return choices.only(stores.with_personal("command_lessons", {"id": start}), start)
+    found = stores.with_personal("command_lessons", {"id": start})
+    _mark_forgotten(stores, found)
+    return choices.only(found, start)
+
+
+def _mark_forgotten(stores: Stores, items: list[Json]) -> None:
+    """Mark the lessons that the team has lost. Those on a server are not shared through git."""
+    if here := [one for one in items if not (is_everywhere(one["ns"]) or stores.server_for(one))]:
+        team_status.mark_forgotten(stores.memory.store, here)
 
 
 @contextlib.contextmanager
@@ -263,6 +281,8 @@ def _as_text(item: Json, most_quotations: int | None = None) -> str:
         sessions and f"said in {counted(sessions, 'session')}",
         by and whose.get(by, f"from: {by}"),
         *(mark for mark in ("enforced", "shared", "removed") if item[mark]),
+        item.get("forgotten_by_team") and "forgotten in .trinitas/, so your team no longer has it",
+        item.get("in_conflict") and "in conflict: see `trinitas sync conflicts`",
         item["promoted"] and f"promoted to {item['promoted']}",
     ]
     lines = [item["content"], " · ".join(filter(None, facts))]

@@ -19,7 +19,7 @@ NOTHING_FOUND = "Nothing found."
 
 _TIMES = ("created_at", "updated_at", "expires_at")
 _MARKS = ("stale", "moved", "unmerged", "merged", "unchecked", "newer", "later_notes", "anchor")
-_CONFLICT = "another edit of it disagrees; memory_get has both"
+_CONFLICT = "another edit of it disagrees; memory_get {} has both"
 _FOR_THRESHOLDS = frozenset({"similarity", "coverage", "rarity", "specifics", "excerpt", "further"})
 _PROVENANCE = frozenset({"client", "token_name", "branch", "details", "version", "author"})
 
@@ -52,7 +52,7 @@ def full(record: Record, without: frozenset[str] = frozenset()) -> Json:
 def marks(record: Record) -> Json:
     """The reasons to doubt a memory, if it has been checked and has any."""
     found = {name: value for name in _MARKS if (value := getattr(record, name, None))}
-    return found | ({"conflict": _CONFLICT} if record.details.get(CONFLICTS) else {})
+    return found | ({"conflict": _CONFLICT.format(record.id)} if record.details.get(CONFLICTS) else {})
 
 
 def told(record: Record, without: frozenset[str] = frozenset()) -> Json:

@@ -8,8 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from trinitas import times
-from trinitas.errors import Conflict, InvalidInput
-from trinitas.memory import conflicts, lookup, shared_edits, staleness, writing
+from trinitas.errors import Conflict, InvalidInput, NotFound
+from trinitas.memory import conflicts, lookup, mirror_checks, shared_edits, staleness, writing
 from trinitas.memory.digesting import digests
 from trinitas.memory.scoped_store import ScopedStore
 from trinitas.records import Record
@@ -43,17 +43,32 @@ def open_conflicts(store: ScopedStore, ns: str | None = None) -> list[Record]:
         return list(filter(conflicts.rivals, memories.newest(tx, wanted)))
 
 
-def sides(record: Record) -> dict[str, list[Side]]:
-    """Return the sides of each field that is in conflict. The first is in use."""
+def sides(record: Record, store: ScopedStore | None = None) -> dict[str, list[Side]]:
+    """Return the sides of each field that is in conflict. The first is in use.
+
+    With a `store`, a side that supersedes the memory also has the text of its replacement.
+    """
     values, found = fields.of(record), dict[str, list[Side]]()
     for place, rival in enumerate(conflicts.rivals(record)):
         field, value, winner = rival.field, values.get(rival.field), rival.lost_to
-        text = conflicts.described(field, value)
+        text = _described(store, field, value)
         its_sides = found.setdefault(field, [Side(text, bylines.for_a_person(record), record.updated_at, "")])
         if winner and rival.has_lost_to(value):
             its_sides[0] = Side(text, winner.by, winner.at, rival.road)
-        its_sides.append(Side(conflicts.described(field, rival.value), rival.by, rival.at, rival.road, place))
+        its_sides.append(Side(_described(store, field, rival.value), rival.by, rival.at, rival.road, place))
     return found
+
+
+def _described(store: ScopedStore | None, field: str, value: Any) -> str:
+    text = conflicts.described(field, value)
+    if not (store and field == "superseded_by" and value):
+        return text
+    with store.read() as tx:
+        try:
+            replacement = lookup.latest(tx, value)
+        except (NotFound, InvalidInput):
+            return f"{text}\nYou do not have this replacement: it was not shared, or was forgotten."
+        return f"{text}\n{mirror_checks.Checker(store, tx).check(replacement)[0].content}"
 
 
 def fingerprint(record: Record) -> str:

@@ -3,17 +3,21 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 from msgspec.structs import replace
 
 from tests.memory.test_authors import briefing, caller, under
 from tests.repositories import git
 from tests.sync.team import teams
 from tests.sync.team.teams import exchange, files, publish, root
+from trinitas.cli.group import commands
+from trinitas.errors import InvalidInput
 from trinitas.hooks import context
 from trinitas.memory import conflicts
 from trinitas.memory.lessons import choices, listing
 from trinitas.sync import fields, settling
 from trinitas.sync.team.files import SHARED_FIELDS
+from trinitas.viewer.views.lessons import lesson_list
 
 pytestmark = pytest.mark.slow
 
@@ -109,3 +113,79 @@ def test_a_teammates_rule_follows_the_files_until_you_reword_it(clones, rule):
     exchange(ann, bob)
     assert OTHER in under(context.RULES, briefing(caller(bob)))
     assert [field for field, _ in disputes(bob, rule)] == ["details/when"]
+
+
+@pytest.fixture
+def cli(monkeypatch):
+    """Run a command in a person's checkout, and return what it prints."""
+
+    def run(memory, *arguments):
+        monkeypatch.chdir(root(memory))
+        given = [*arguments, "--db", str(memory.settings.db)]
+        done = CliRunner().invoke(commands, given, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.output
+
+    return run
+
+
+@pytest.mark.parametrize("edit", [("--when", "finish"), ("--project",), ("--part", ".trinitas"), (RULE,)])
+def test_a_teammates_rule_stays_theirs_while_it_has_their_words(clones, rule, cli, edit):
+    ann, bob = clones
+    cli(bob, "lessons", "edit", rule, *edit)
+    assert bob.get(rule).author == "repository"
+    with pytest.raises(InvalidInput, match="somebody else's words"):
+        cli(bob, "lessons", "enforce", rule)
+    ann.update(rule, content=OTHER)
+    exchange(ann, bob)
+    assert (teams.current(bob), disputes(bob, rule)) == ({OTHER}, [])
+
+
+@pytest.mark.parametrize("type", ["rule", "note"])
+@pytest.mark.parametrize("has_a_draft", [False, True])
+def test_a_supersession_waits_for_its_replacement(clones, rule, cli, type, has_a_draft):
+    ann, bob = clones
+    old = rule if type == "rule" else ann.capture("Use Redis.", "decision").id
+    exchange(ann, bob)
+    last = bob.capture("A private draft.", "rule", supersedes=old).id if has_a_draft else old
+    new = bob.capture(OTHER, type, supersedes=last).id
+    before = files(bob)
+    assert publish(bob).left_out["unshared_replacements"] == 1
+    assert files(bob) == before
+    assert bob.get(old).superseded_by
+
+    if type == "rule":
+        cli(bob, "lessons", "share", new)
+    assert publish(bob, "note").updated == 1
+    exchange(ann, bob)
+    assert "private" not in str(files(ann))
+    assert OTHER in teams.current(ann)
+    if type == "rule":
+        assert ("do not have this replacement" if has_a_draft else OTHER) in cli(ann, "sync", "conflicts")
+    else:
+        assert "Use Redis." not in teams.current(ann)
+
+
+def test_a_rule_that_the_team_has_lost_says_so_and_how_to_share_it_again(clones, rule, cli):
+    ann, bob = clones
+    bob.forget(rule, confirm=True)
+    exchange(ann, bob)
+    shown = cli(ann, "lessons")
+    assert ("no longer has it" in shown, "shared" in shown) == (True, False)
+    (item,) = lesson_list(ann, ann.ns)["items"]
+    assert (item["shared"], item["forgotten_by_team"], "share" in item["can"]) == (False, True, False)
+    with pytest.raises(InvalidInput, match=f"remember --type rule --supersedes {rule}"):
+        cli(ann, "lessons", "share", rule)
+
+    cli(ann, "lessons", "share", ann.capture("No pushes on Fridays.", "rule", supersedes=rule).id)
+    exchange(ann, bob)
+    assert teams.current(ann) == teams.current(bob) == {"No pushes on Fridays."}
+
+
+def test_a_rule_in_conflict_is_marked_for_you_and_your_agent(clones, rule, cli):
+    ann, bob = clones
+    assert "conflict" not in cli(ann, "lessons")
+    bob.update(rule, content=OTHER)
+    exchange(ann, bob)
+    assert "in conflict" in cli(ann, "lessons")
+    assert f"memory_get {rule} has both" in briefing(caller(ann))

@@ -114,6 +114,11 @@ def check_enforcing(lesson: Lesson, is_enforced: bool, caller: Scope) -> None:
         raise Forbidden("Only the user turns a check on or off. Run this in your own terminal.")
     if is_enforced:
         check_in_force(lesson.record.id, lesson.record.archived)
+    if is_enforced and not authors.is_own(lesson.record, caller):
+        raise InvalidInput(
+            "Only your own lesson can be enforced, and these are somebody else's words. Store them as yours "
+            "with `trinitas remember --type rule TEXT`, and enforce that one."
+        )
     if is_enforced and not lesson.is_asked_for_by(caller):
         raise InvalidInput(
             f"Only your own lesson can be enforced. To make this one yours, run `{command} --when WHEN` "
@@ -133,7 +138,7 @@ def check_in_force(id: str, is_removed: bool) -> None:
 
 
 def _edit(store: ScopedStore, tx: Transaction, lesson: Lesson, wanted: Change) -> None:
-    """Change a lesson's wording, moment or place. That makes it the user's, if they are the caller."""
+    """Change a lesson's wording, moment or place. With a moment, the user adopts their own agent's note."""
     folder = PurePosixPath(wanted.part or "")
     if folder.is_absolute() or ".." in folder.parts:
         raise InvalidInput("part must be a folder's path from the project's root.")
@@ -147,7 +152,8 @@ def _edit(store: ScopedStore, tx: Transaction, lesson: Lesson, wanted: Change) -
     fields = shapes.without_empty({"content": wanted.content, "when": wanted.when, "ns": wanted.ns})
     editing.update_in(store, tx, lesson.record.id, fields)
     # One that is theirs by its evidence keeps its author, so that it is still forgotten with that evidence.
-    is_taken_over = store.scope.author == "user" and not lesson.is_asked_for_by(store.scope)
+    is_only_noted = authors.is_own(lesson.record, store.scope) and not lesson.is_asked_for_by(store.scope)
+    is_taken_over = store.scope.author == "user" and is_only_noted and (wanted.when or wanted.content)
     signature = {"author": "user", "token_name": store.scope.token_name} if is_taken_over else {}
     _set(store, tx, lesson.record.id, details, **signature)
 

@@ -9,7 +9,7 @@ from trinitas.memory.lessons import listing
 from trinitas.memory.lessons.listing import Lesson
 from trinitas.memory.mirror_checks import Checker
 from trinitas.memory.scoped_store import ScopedStore
-from trinitas.records import CHECKED, Record
+from trinitas.records import CHECKED, CONFLICTS, Record
 from trinitas.results import bylines
 from trinitas.results.budget import Json
 from trinitas.store import memories, quotations
@@ -45,6 +45,7 @@ def _facts(store: ScopedStore, lesson: Lesson) -> Json:
         "enforced": bool(record.details.get(listing.ENFORCED)),
         "shared": bool(record.details.get(listing.SHARED)),
         "promoted": lesson.promoted_to,
+        "in_conflict": bool(record.details.get(CONFLICTS)),
         "removed": record.archived,
         "version": record.version,
     }

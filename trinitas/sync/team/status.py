@@ -1,5 +1,6 @@
 """How a project's sync with its team's folder stands. It is found by a trial export, which writes nothing."""
 
+import contextlib
 import os
 from datetime import datetime
 from typing import Literal
@@ -12,6 +13,7 @@ from trinitas.git.project import Project
 from trinitas.memory.scope import GLOBAL
 from trinitas.memory.scoped_store import TEAM_FOLDER, ScopedStore
 from trinitas.records import Record
+from trinitas.results.budget import Json
 from trinitas.store import sources, variants
 from trinitas.sync.team.checkout import Checkout
 from trinitas.sync.team.files import TeamFolder
@@ -102,6 +104,17 @@ def of_memory(store: ScopedStore, record: Record) -> Reach:
         if record.id in trial.listing:  # another of the user's machines has written it, and it is unread
             return "shared"
     return "shared_earlier" if was_shared else "stays" if place else "off"
+
+
+def mark_forgotten(store: ScopedStore, lessons: list[Json]) -> None:
+    """Mark the described lessons that were forgotten in their team's folder. No export writes them again."""
+    for ns, place in checkouts(store).items():
+        with contextlib.suppress(InvalidInput):  # a folder that is a link is never read
+            folder = TeamFolder(place.root)
+            listing = folder.listing()
+            for lesson in (one for one in lessons if one["ns"] == ns):
+                if any(folder.says_forgotten(lesson["id"], name) for name in listing.get(lesson["id"], ())):
+                    lesson |= {"shared": False, "forgotten_by_team": True}
 
 
 def _trial(store: ScopedStore, ns: str, place: Project) -> SyncExport:

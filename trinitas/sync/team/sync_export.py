@@ -28,6 +28,7 @@ REASONS = {
     "sessions": "from sessions. `sync-export --dialog` adds their turns.",
     "unshared_lessons": "unshared lessons. `trinitas lessons share ID` shares one.",
     "other_branches": "held for other branches. Export there, or merge them.",
+    "unshared_replacements": "superseded by what you have not shared. Your team keeps them until you do.",
     "reverted": "whose files a commit deleted. Edit one to share it again.",
     "forgotten": "of yours that were forgotten in the files. You keep them: see Sync in `trinitas viewer`.",
     "copies_of_files": "copies of files, which git carries itself.",
@@ -99,13 +100,13 @@ class SyncExport:
         # A teammate has a committed file already, and must not be given any other.
         if row.origin != TEAM and Checker(self._store, tx).copy_of(row):
             return "copies_of_files"
-        return self._export_changes(tx, door, row, versions)
+        return self._export_changes(tx, door, row, versions, types)
 
     def _export_changes(
-        self, tx: Transaction, door: Door, row: Record, versions: list[Version]
+        self, tx: Transaction, door: Door, row: Record, versions: list[Version], types: Sequence[str]
     ) -> str | None:
-        edits, filed = variants.edits(tx, row.key), changes_in(versions)
-        new = unexported(edits, self.listing.get(row.id, {}), self._checkout)
+        filed = changes_in(versions)
+        new = unexported(variants.edits(tx, row.key), self.listing.get(row.id, {}), self._checkout)
         if versions:
             change = door.unexported(new, filed, self._checkout.person)
         elif row.origin == TEAM:
@@ -119,12 +120,27 @@ class SyncExport:
 
         if change and changes.merge([*filed, change]) == changes.merge(filed):
             change = None
-        if self._is_trial:
-            self._count(change, versions)
-            return None
+        if change and versions and self._lacks_replacement(tx, door, change, types):
+            return "unshared_replacements"
+        if not self._is_trial:
+            self._record(tx, door, row, versions, change, new)
+        self._count(change, versions)
+        return None
+
+    def _record(
+        self,
+        tx: Transaction,
+        door: Door,
+        row: Record,
+        versions: list[Version],
+        change: changes.Change | None,
+        new: list[Edit],
+    ) -> None:
+        """Write a change, and note its file in the `new` edits. Edits that come to no change are dropped."""
+        edits = variants.edits(tx, row.key)
         if change:
             name = self._write(tx, door, row, versions, change)
-            for edit in new:
+            for edit in (edit for edit in edits if edit in new):
                 edit.file, edit.place = name, self._checkout.place
         else:
             edits = [edit for edit in edits if edit not in new]
@@ -132,8 +148,21 @@ class SyncExport:
             variants.put_edits(tx, row.key, edits)
             by_root = variants.of(tx, row)
             variants.put(tx, row, {root: one._replace(stamp=None) for root, one in by_root.items()})
-        self._count(change, versions)
-        return None
+
+    def _lacks_replacement(
+        self, tx: Transaction, door: Door, change: changes.Change, types: Sequence[str]
+    ) -> bool:
+        """Whether a change supersedes a memory, and the team gets nothing in its place from this export."""
+        id, visited = change.sets.get("superseded_by"), set()
+        while id and id not in visited and (successor := memories.by_id(tx, id)):
+            visited.add(id)
+            trial = SyncExport(self._store, self._folder, self._checkout, is_trial=True)
+            if id not in trial.listing:
+                trial._export(tx, id, types)
+            if trial._outcome.added or door.read(self._folder, id, trial.listing.get(id, {}), []):
+                return False
+            id = successor.superseded_by
+        return bool(visited)
 
     def _count(self, change: changes.Change | None, versions: list[Version]) -> None:
         self._outcome.unchanged += not change

@@ -27,6 +27,7 @@ from trinitas.sessions.reminding import Sessions
 from trinitas.store import memories
 from trinitas.store.database import Transaction
 from trinitas.store.filters import Filter
+from trinitas.sync.team import status as team_status
 from trinitas.viewer.views.common import in_project
 from trinitas.viewer.views.edits import Fields, undoable
 
@@ -104,7 +105,10 @@ def with_this_machine(memory: Memory, result: Json, ns: str | None) -> Json:
     """Add how often each lesson was told and said again, and whether the checkout could take it."""
     told, _ = figures.tally(result["items"], figures.logged(memory.store, _logged_as(memory, result, ns)))
     counts = {one.id: {"told": one.sessions, "said_again": one.said_again} for one in told}
+    team_status.mark_forgotten(memory.store, result["items"])
     for item in result["items"]:
+        if item.get("forgotten_by_team") and "share" in item["can"]:
+            item["can"].remove("share")
         item |= counts.get(item["id"], {"told": 0, "said_again": 0})
         if memory.scope.project and item["may_promote"] and not (item["removed"] or item["promoted"]):
             item["can"].append("promote")

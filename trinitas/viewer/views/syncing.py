@@ -41,7 +41,7 @@ def sync_conflicts(memory: Memory, ns: str | None = None, cursor: Count = 0) -> 
     memory.scope.to_list(ns)
     found = settling.open_conflicts(memory.store, ns) if is_at_this_machine(memory) else []
     end = cursor + CONFLICTS_PER_PAGE
-    items = list(map(_conflict, found[cursor:end]))
+    items = [_conflict(memory, one) for one in found[cursor:end]]
     return {"items": items, "total": len(found), "cursor": end if end < len(found) else None}
 
 
@@ -74,9 +74,10 @@ def _to_settle(memory: Memory, id: str) -> Memory:
     return in_project(memory, ns)
 
 
-def _conflict(record: Record) -> Json:
+def _conflict(memory: Memory, record: Record) -> Json:
     named = {"id": record.id, "ns": record.ns, "type": record.type, "label": label(record)}
-    return named | {"sides": settling.sides(record), "fingerprint": settling.fingerprint(record)}
+    sides = settling.sides(record, in_project(memory, record.ns).store)
+    return named | {"sides": sides, "fingerprint": settling.fingerprint(record)}
 
 
 def _forgotten(one: team_status.Forgotten) -> Json:

@@ -96,6 +96,8 @@ function Lesson({ lesson, isNew, briefing, onAction }) {
           </span>
           ${lesson.telling?.is_check && mark(ShieldCheck, "Enforced")}
           ${lesson.shared && mark(Users, "Shared")}
+          ${lesson.forgotten_by_team && mark(Users, "Your team no longer has it")}
+          ${lesson.in_conflict && mark(Users, "In conflict: see Sync")}
           ${lesson.promoted && mark(FileCode, `Promoted to ${lesson.promoted}`)}
         </p>
         <${Doubts} item=${{ stale: lesson.telling?.doubt }} />
