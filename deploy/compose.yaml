@@ -13,8 +13,6 @@ x-replica: &replica
     TRINITAS_ALLOW_HOST: one,two  # the names that the proxy's checks and Prometheus use
     TRINITAS_METRICS: public      # to this network only: the proxy does not pass /metrics on
     TRINITAS_LOG_FORMAT: json
-  volumes:
-    - models:/data/huggingface
   depends_on:
     database:
       condition: service_healthy
@@ -36,8 +34,13 @@ services:
       retries: 20
     restart: unless-stopped
 
-  one: *replica
-  two: *replica
+  # A replica's data folder records what was forgotten or revoked, which keeps that out of a restored dump.
+  one:
+    <<: *replica
+    volumes: [one:/data, models:/data/huggingface]
+  two:
+    <<: *replica
+    volumes: [two:/data, models:/data/huggingface]
 
   proxy:
     image: caddy:2
@@ -53,5 +56,7 @@ services:
 
 volumes:
   database:
+  one:
+  two:
   models:
   certificates:
