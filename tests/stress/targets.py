@@ -95,7 +95,10 @@ def notes(data):
     memory, _, folder = _store()
     (root := Path(folder.name, "notes")).mkdir(exist_ok=True)
     (root / "a.md").write_bytes(data)
-    Importer(memory.store, dry_run=True).run(InputFiles(root).items())
+    try:
+        Importer(memory.store, dry_run=True).run(InputFiles(root).items())
+    except InvalidInput:
+        assert data.startswith(b"SQLite format 3\0")  # a database is no note, whatever it is called
     with contextlib.suppress(documents.Unsuitable):
         documents.read(root, "a.md", 1000)
     pdf.with_whole_words(data.decode(errors="replace"))
