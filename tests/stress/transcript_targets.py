@@ -10,7 +10,7 @@ import msgspec
 from tests.exchange.samples import code_line
 from tests.hosts import histories
 from trinitas import InvalidInput, hosts
-from trinitas.events.event import Event
+from trinitas.events.event import Event, batches
 from trinitas.events.report import Report
 from trinitas.exchange.importer import Importer
 from trinitas.hooks import transcript_tail
@@ -40,7 +40,8 @@ def read(host, open_store, data):
             events = [item for _, item in items if isinstance(item, Event)]
             json.dumps(reached)
             judged = Screen(OptOuts(memory.settings)).judge(events)
-            msgspec.json.encode(recording.sendable([one for one, _ in judged], memory.settings, Report()))
+            safe = recording.sendable([one for one, _ in judged], memory.settings, Report())
+            msgspec.json.encode(list(batches(safe, None)))
             position = reached
 
     source = PastSession(path)
