@@ -112,14 +112,19 @@ def test_an_edit_does_not_replace_another_machines_text_that_its_checkout_never_
         assert limits(one, id) == {"200", "300"}
 
 
-def test_an_edit_does_not_replace_a_branchs_text_by_way_of_another_machine(model):
-    laptop, desktop, _, bob, _ = model.people
-    id = reword_on_a_branch(model, laptop)
+def reword_on_main_after_a_pull(laptop, desktop, id):
+    """The desktop gets the branch by both roads, and then the laptop's edit on main by its own sync."""
     carry(laptop, desktop)
     teams.pull(desktop.memory, laptop.memory, "trial")
     teams.switch(laptop.memory, "main")
     laptop.memory.update(id, content="Refunds over 300 need approval.")
     carry(laptop, desktop)
+
+
+def test_an_edit_does_not_replace_a_branchs_text_by_way_of_another_machine(model):
+    laptop, desktop, _, bob, _ = model.people
+    id = reword_on_a_branch(model, laptop)
+    reword_on_main_after_a_pull(laptop, desktop, id)
     for one in (desktop, bob):
         model.exchange(one)
         assert limits(one, id) == {"200", "300"}
@@ -253,11 +258,7 @@ def test_an_edit_does_not_replace_a_value_that_a_branch_has_returned_to(model):
     teams.switch(laptop.memory, "-b", "trial")
     laptop.memory.update(id, content="Refunds over 500 need approval.")
     teams.publish(laptop.memory)
-    carry(laptop, desktop)
-    teams.pull(desktop.memory, laptop.memory, "trial")
-    teams.switch(laptop.memory, "main")
-    laptop.memory.update(id, content="Refunds over 300 need approval.")
-    carry(laptop, desktop)
+    reword_on_main_after_a_pull(laptop, desktop, id)
     for one in (desktop, bob):
         model.exchange(one)
         assert limits(one, id) == {"500", "300"}
